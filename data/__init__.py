@@ -1,6 +1,24 @@
 """Tables in, validated observations out; and the example data sets."""
 
+from mixcheck.data.coins import Bag, bag_of_coins
 from mixcheck.data.errors import InputError
+from mixcheck.data.examples import EXAMPLES, Example
+from mixcheck.data.intake import observe, read_table
 from mixcheck.data.observations import Array, Observations
+from mixcheck.data.table import FileOptions, Table
+from mixcheck.data.validation import MOST_COLUMNS
 
-__all__ = ["Array", "InputError", "Observations"]
+__all__ = [
+    "EXAMPLES",
+    "MOST_COLUMNS",
+    "Array",
+    "Bag",
+    "Example",
+    "FileOptions",
+    "InputError",
+    "Observations",
+    "Table",
+    "bag_of_coins",
+    "observe",
+    "read_table",
+]

@@ -20,6 +20,7 @@ class Observations:
     lines: NDArray[np.int64] | None = None  # each row's line in its file, from 1
     source: str = ""  # the file's or example's name
     notes: tuple[str, ...] = ()  # what was left out, and why
+    kept: NDArray[np.int64] | None = None  # each row's place in the input, if some were dropped
 
     @property
     def n_obs(self) -> int:
@@ -28,7 +29,10 @@ class Observations:
     def where(self, rows: ArrayLike) -> str:
         """Name rows as their owner knows them: "line 39" in a file, else "rows 3, 7" from 0."""
         rows = np.atleast_1d(rows)
-        noun, numbers = ("row", rows) if self.lines is None else ("line", self.lines[rows])
+        if self.lines is not None:
+            noun, numbers = "line", self.lines[rows]
+        else:
+            noun, numbers = "row", rows if self.kept is None else self.kept[rows]
         named = ", ".join(map(str, numbers[:MOST_ROWS_NAMED]))
         more = f" and {len(rows) - MOST_ROWS_NAMED:,} more" if len(rows) > MOST_ROWS_NAMED else ""
         return f"{noun}{'s' * (len(rows) > 1)} {named}{more}"

@@ -1,0 +1,61 @@
+"""Observations from arrays. Every column is meant: nothing is guessed or left out."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mixcheck.data.errors import InputError
+from mixcheck.data.names import check_counts_apart, find, select
+from mixcheck.data.observations import Array, Observations
+
+
+def as_floats(X: object, what: str) -> Array:
+    """C-ordered float64, copied only if need be. Masked cells become NaN."""
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise InputError(f"{what} have rows of different lengths. Make them equal.") from None
+    if array.ndim == 0:
+        raise InputError(f"{what} must be an array of numbers, not {type(X).__name__}.")
+    if array.dtype.kind not in "biufOUS":
+        raise InputError(f"{what} must be real numbers, not {array.dtype}.")
+    try:
+        floats = np.asarray(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} must be real numbers: {error}.") from None
+    if "numpy.ma" in sys.modules and isinstance(X, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(X), np.nan, floats)
+    return floats
+
+
+def from_array(X: ArrayLike) -> Observations:
+    values = as_floats(X, "The data")
+    if values.ndim > 2:
+        raise InputError(f"The data have shape {values.shape}. Reshape them to (rows, columns).")
+    if values.ndim == 1:
+        values = values[:, np.newaxis]
+    return Observations(values, tuple([f"x{place}" for place in range(values.shape[1])]))
+
+
+def pick_columns(
+    data: Observations, columns: Sequence[str] | None, counts: str | None, *, named: bool
+) -> Observations:
+    """Keep `columns`, and take the row counts from the column `counts`."""
+    if columns is None and counts is None:
+        return data
+    counted = None if counts is None else find(counts, data.columns)
+    if columns is None:
+        chosen = {place: name for place, name in enumerate(data.columns) if place != counted}
+    else:
+        chosen = select(columns, data.columns, named=named)
+    check_counts_apart(counted, chosen)
+    unchanged = list(chosen) == list(range(len(data.columns)))
+    return replace(
+        data,
+        values=data.values if unchanged else data.values.take(list(chosen), axis=1),
+        columns=tuple(chosen.values()),
+        counts=data.counts if counted is None else data.values[:, counted].copy(),
+    )

@@ -1,0 +1,44 @@
+"""A table as its owner wrote it, before any cell is taken for a number."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class FileOptions(TypedDict, total=False):
+    """What settles an ambiguous file. None means "work it out"."""
+
+    header: int | None  # the line that holds the column names, or 0 if none does
+    separator: str | None  # one character, "tab" or "space"
+    decimal: str | None  # "." or ","
+    encoding: str | None  # UTF-8 unless given
+    sheet: str | None  # a workbook's sheet, by name
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Every column of a source. Cells from text files and workbooks are still text."""
+
+    frame: "pd.DataFrame"
+    lines: NDArray[np.int64] | None = None  # each row's line in its file, from 1
+    source: str = ""
+    named: bool = True  # False when there was no header, and the names are ours
+    decimal: str | None = None  # the decimal mark, if the user stated it
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Column names on one line, without stray spaces. A blank one is named by its place."""
+        return tuple(
+            " ".join(str(name).split()) or name_by_place(place)
+            for place, name in enumerate(self.frame.columns)
+        )
+
+
+def name_by_place(place: int) -> str:
+    return f"column {place + 1}"

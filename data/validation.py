@@ -1,0 +1,109 @@
+"""The checks that all observations pass, whatever their source and family."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mixcheck.data.arrays import as_floats
+from mixcheck.data.errors import InputError
+from mixcheck.data.names import fold, listed
+from mixcheck.data.observations import Array, Observations
+
+MOST_COLUMNS = 200
+LARGEST_COUNT = 2**53  # float64 holds every whole number up to here
+
+
+def validate(data: Observations, *, drop_missing: bool) -> Observations:
+    """Refuse what can't be fitted. Missing cells arrive as NaN."""
+    if data.values.size == 0:
+        raise InputError(f"There is nothing to fit: the data have shape {data.values.shape}.")
+    check_width(len(data.columns))
+    if not (_is_finite(data.values) and (data.counts is None or _is_finite(data.counts))):
+        data = _without_gaps(data, drop_missing)
+    if data.counts is not None:
+        _check_counts(data, data.counts)
+    return data
+
+
+def check_width(width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"{width:,} columns are more than the limit of {MOST_COLUMNS}. Choose some with "
+            "--columns, or transpose the data if each observation is a column."
+        )
+
+
+def with_counts(data: Observations, counts: ArrayLike) -> Observations:
+    frequencies = as_floats(counts, "The counts")
+    if frequencies.shape != (len(data.values),):
+        raise InputError(
+            f"The counts have shape {frequencies.shape}. "
+            f"Give one for each of the {len(data.values):,} rows."
+        )
+    return replace(data, counts=frequencies)
+
+
+def with_trials(data: Observations, trials: float) -> Observations:
+    if not (isinstance(trials, Real) and 1 <= trials <= LARGEST_COUNT and trials % 1 == 0):
+        given = trials if isinstance(trials, Real | str) else type(trials).__name__
+        raise InputError(f"--trials must be one whole number of at least 1, not {given}.")
+    if "trials" in map(fold, data.columns):
+        raise InputError(
+            "The data already have a column 'trials'. "
+            "Leave out --trials, or name only the successes in --columns."
+        )
+    values = np.column_stack([data.values, np.full(len(data.values), float(trials))])
+    return replace(data, values=values, columns=(*data.columns, "trials"))
+
+
+def _is_finite(values: Array) -> bool:
+    # NaN and infinities reach the extremes, which need no temporary array.
+    return math.isfinite(values.min()) and math.isfinite(values.max())
+
+
+def _without_gaps(data: Observations, drop_missing: bool) -> Observations:
+    cells, names = data.values, data.columns
+    if data.counts is not None:
+        cells, names = np.column_stack([cells, data.counts]), (*names, "counts")
+
+    def locate(faults: NDArray[np.bool_]) -> str:
+        columns = [names[place] for place in np.flatnonzero(faults.any(axis=0))]
+        return f"in {listed(columns)} at {data.where(np.flatnonzero(faults.any(axis=1)))}"
+
+    if (infinite := np.isinf(cells)).any():
+        raise InputError(f"Infinite values {locate(infinite)}. Correct or remove those rows.")
+    missing = np.isnan(cells)
+    if not drop_missing:
+        raise InputError(
+            f"Missing values {locate(missing)}. Fill them in, or drop those rows with "
+            "--drop-missing."
+        )
+    kept = np.flatnonzero(~missing.any(axis=1))
+    if len(kept) == 0:
+        raise InputError(
+            f"No row is complete: values are missing {locate(missing)}. "
+            "Choose fuller columns with --columns."
+        )
+    dropped = f"{len(cells) - len(kept):,} of {len(cells):,} rows"
+    return replace(
+        data,
+        values=data.values[kept],
+        counts=None if data.counts is None else data.counts[kept],
+        lines=None if data.lines is None else data.lines[kept],
+        notes=(*data.notes, f"Dropped {dropped} for missing values {locate(missing)}."),
+        kept=kept if data.kept is None else data.kept[kept],
+    )
+
+
+def _check_counts(data: Observations, counts: Array) -> None:
+    wrong = np.flatnonzero((counts < 0) | (counts > LARGEST_COUNT) | (counts != np.floor(counts)))
+    if len(wrong):
+        raise InputError(
+            f"--counts must be whole numbers from 0 to 2^53, but are not at {data.where(wrong)} "
+            f"(the first is {counts[wrong[0]]})."
+        )
+    if not counts.any():
+        raise InputError("There is nothing to fit: every row's count is 0. Check --counts.")

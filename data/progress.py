@@ -1,0 +1,81 @@
+"""Progress on standard error, shown only once a stage has proved slow."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+BAR_AFTER_SECONDS = 1.0
+LINE_AFTER_SECONDS = 3.0  # logs and notebooks get one plain line instead of a bar
+
+_lock = threading.Lock()
+_silencers: list[object] = []
+
+
+@cache
+def _bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    return Progress(
+        *Progress.get_default_columns()[:-1],
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+
+def announce(message: str) -> None:
+    if not _silencers:
+        print(message, file=sys.stderr)
+
+
+@contextmanager
+def silence() -> Iterator[None]:
+    """Show no progress for the stages that begin inside this block."""
+    _silencers.append(None)
+    try:
+        yield
+    finally:
+        _silencers.pop()
+
+
+@contextmanager
+def progress(stage: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Track a stage. Call what this yields with the number of units finished so far."""
+    if _silencers:
+        yield lambda finished: None
+        return
+    shown: list[TaskID] = []
+
+    def show() -> None:
+        with _lock:
+            shown.append(_bars().add_task(stage, total=total))
+            _bars().start()
+
+    def update(finished: int) -> None:
+        with _lock:
+            for task in shown:
+                _bars().update(task, completed=finished)
+
+    if sys.stderr.isatty():
+        timer = threading.Timer(BAR_AFTER_SECONDS, show)
+    else:
+        timer = threading.Timer(LINE_AFTER_SECONDS, print, [f"{stage}…"], {"file": sys.stderr})
+    timer.start()
+    try:
+        yield update
+    finally:
+        timer.cancel()
+        timer.join()
+        with _lock:
+            if shown:
+                _bars().remove_task(shown.pop())
+                if not _bars().tasks:
+                    _bars().stop()

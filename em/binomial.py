@@ -1,0 +1,134 @@
+"""Coins: successes ~ Binomial(trials, p). A component is its log-odds."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import betaln, expit, logit
+
+from mixcheck.data import Array, InputError, Observations
+from mixcheck.em.compiled import kernel
+from mixcheck.em.discrete import EDGE, check_counts
+from mixcheck.em.family import (
+    ACCUMULATE,
+    FROM_STATISTICS,
+    LOG_DENSITY,
+    Family,
+    Finding,
+    Indices,
+    Kernels,
+    Parameters,
+    Units,
+)
+
+TRIALS = re.compile(r"((n|num|total)[ _.]?)?(trials?|toss(es)?|flips?|attempts?)|n|total", re.I)
+FAILURES = re.compile(r"((n|num)[ _.]?)?(fail(ure)?s?|tails?|loss(es)?|miss(es)?)", re.I)
+
+
+@kernel(LOG_DENSITY)
+def log_density(component: Array, block: Array, out: Array) -> None:
+    """log C(trials, heads) + heads · log p + tails · log(1 − p)"""
+    log_p = -math.log1p(math.exp(-component[0]))
+    log_q = -math.log1p(math.exp(component[0]))
+    heads, tails, log_ways = block[0], block[1], block[2]
+    for row in range(len(out)):
+        out[row] = log_ways[row] + heads[row] * log_p + tails[row] * log_q
+
+
+@kernel(ACCUMULATE)
+def accumulate(component: Array, _: Array, block: Array, share: Array, statistics: Array) -> None:
+    """The heads and tails that this coin is expected to have thrown."""
+    heads = tails = 0.0
+    for row in range(len(share)):
+        heads += share[row] * block[0, row]
+        tails += share[row] * block[1, row]
+    statistics[0] += heads
+    statistics[1] += tails
+
+
+@kernel(FROM_STATISTICS)
+def maximise(table: Array, _: Array, statistics: Array, out: Array) -> None:
+    """p = heads / (heads + tails)"""
+    for k in range(len(table)):
+        log_odds = math.log(statistics[k, 0] / statistics[k, 1])
+        out[k, 0] = math.copysign(EDGE, log_odds) if abs(log_odds) > EDGE else log_odds
+
+
+@kernel(FROM_STATISTICS)
+def score(table: Array, _: Array, statistics: Array, out: Array) -> None:
+    for k in range(len(table)):
+        odds = math.exp(table[k, 0])
+        out[k, 0] = (statistics[k, 0] - statistics[k, 1] * odds) / (1 + odds)
+
+
+@dataclass(frozen=True)
+class Binomial(Family):
+    """Rows are (successes, trials), and the trials may differ from row to row."""
+
+    name: ClassVar = "binomial"
+    dims: ClassVar = {"p": ()}
+    kernels: ClassVar = Kernels(log_density, accumulate, maximise, score)
+
+    def check(self, data: Observations) -> Observations:
+        if len(data.columns) != 2:
+            raise InputError(
+                f"Binomial data have two columns, successes and trials, not {list(data.columns)}. "
+                "Choose them with --columns, or give a constant number of tosses with --trials."
+            )
+        if TRIALS.fullmatch(data.columns[0]) and not TRIALS.fullmatch(data.columns[1]):
+            data = replace(data, values=data.values[:, ::-1], columns=data.columns[::-1])
+        if FAILURES.fullmatch(data.columns[1]):
+            raise InputError(
+                f"Column {data.columns[1]!r} looks like failures, but the second column must be "
+                "the number of trials. Add a column of successes plus failures."
+            )
+        successes, trials = data.values.T
+        check_counts(data, successes > trials, "need whole numbers with 0 ≤ successes ≤ trials")
+        return data
+
+    def units(self, data: Observations) -> Units:
+        if not data.values[:, 1].any():
+            raise InputError("Every row has 0 trials, so there is nothing to fit.")
+        return super().units(data)
+
+    def encode(self, values: Array, units: Units) -> Array:
+        heads, tails = values[:, 0], values[:, 1] - values[:, 0]
+        return np.array([heads, tails, -np.log1p(heads + tails) - betaln(heads + 1, tails + 1)])
+
+    def views(self, values: Array, units: Units) -> list[Array]:
+        share = (values[:, 0] + 0.5) / (values[:, 1] + 1)
+        return [np.arcsin(np.sqrt(share))[None]]  # on this scale every coin is equally noisy
+
+    def to_components(self, parameters: Parameters, units: Units) -> Array:
+        p = parameters["p"]
+        if ((p < 0) | (p > 1)).any():
+            raise InputError(f"Each p must lie between 0 and 1, not {p.tolist()}.")
+        return logit(p).clip(-EDGE, EDGE)[:, None]
+
+    def to_parameters(self, components: Array, units: Units) -> Parameters:
+        log_odds = components[..., 0]
+        return {"p": np.where(log_odds > -EDGE, expit(log_odds), 0.0)}
+
+    def draw(
+        self, parameters: Parameters, labels: Indices, rng: np.random.Generator, like: Array | None
+    ) -> Array:
+        if like is None:
+            raise InputError("Simulating coins needs trials: one number, or one for each row.")
+        trials = like[:, -1].astype(np.int64)
+        return np.column_stack([rng.binomial(trials, parameters["p"][labels]), trials]) * 1.0
+
+    def snap_to_edge(self, components: Array) -> Array:
+        return np.copysign(EDGE, components)
+
+    def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
+        k, trials = len(parameters["p"]), data.values[:, 1]
+        most = int(trials.max() if data.counts is None else trials[data.counts > 0].max())
+        if most >= 2 * k - 1:
+            return []
+        message = (
+            f"Telling {k} coins apart takes rows with at least {2 * k - 1} trials, and the longest "
+            f"has {most}, so many estimates fit equally well. Collect longer rows, or lower K."
+        )
+        return [Finding("not-identifiable", message)]

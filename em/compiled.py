@@ -1,0 +1,116 @@
+"""How mixcheck uses Numba.
+
+The E-step, the loop and the sampler reach a family's kernels by address. So they compile once for
+all families and all shapes of data, and Numba can keep them on disk.
+"""
+
+import hashlib
+import pickle
+from collections.abc import Callable
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, sigutils, types
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic
+
+from mixcheck.data.progress import announce
+
+vector = types.float64[::1]
+matrix = types.float64[:, ::1]
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+
+
+@cache
+def _shared_source() -> str:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join(s for s in sources if b"em.compiled" in s)).hexdigest()
+
+
+@cache
+def _announce_compiling() -> None:
+    announce("Compiling for this machine, on first use only…")
+
+
+class _Cache(FunctionCache):
+    """Numba's cache, but stale when any compiled file changes, and rebuilt when damaged."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = (self._cache_file._source_stamp, _shared_source())
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            loaded = super().load_overload(sig, target_context)
+        except (pickle.UnpicklingError, EOFError, ValueError, RuntimeError):
+            self.flush()
+            loaded = None
+        if loaded is None:
+            _announce_compiling()
+        return loaded
+
+
+def jit[F: Callable[..., Any]](function: F) -> F:
+    """Compile on first call, release the GIL, and keep the result on disk."""
+    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return compiled
+
+
+def helper[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that only compiled code calls."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+class Kernel:
+    """A function that compiles when its address is first asked for."""
+
+    def __init__(self, function: Callable[..., Any], signature: Any) -> None:
+        self._function = function
+        self._signature = sigutils.normalize_signature(signature)
+
+    @cached_property
+    def _compiled(self) -> CFunc:
+        compiled = CFunc(self._function, self._signature, {}, dict(OPTIONS))
+        compiled._cache = _Cache(self._function)
+        compiled.compile()
+        return compiled
+
+    @property
+    def address(self) -> int:
+        return self._compiled.address
+
+
+def kernel(signature: Any) -> Callable[[Callable[..., Any]], Kernel]:
+    return lambda function: Kernel(function, signature)
+
+
+def caller(signature: Any) -> Any:
+    """Make `call(address, arguments)`, with which compiled code calls a kernel."""
+    typed = signature.return_type(types.intp, types.Tuple(signature.args))
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        arguments = cgutils.unpack_tuple(builder, values[1])
+        returned = context.get_value_type(signature.return_type)
+        pointer = ir.FunctionType(returned, [a.type for a in arguments]).as_pointer()
+        return builder.call(builder.inttoptr(values[0], pointer), arguments)
+
+    @intrinsic
+    def call(_: Any, address: Any, arguments: Any) -> Any:
+        return typed, generate
+
+    return call
+
+
+@intrinsic
+def pointer_to(_: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.intp), generate

@@ -1,0 +1,144 @@
+"""Watermelons: row ~ Normal(mean, covariance), in any dimension."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from mixcheck.data import Array, InputError, Observations
+from mixcheck.em import gaussian_steps as steps
+from mixcheck.em.covariances import COVARIANCES, FULL, Covariance
+from mixcheck.em.family import Family, Finding, Indices, Kernels, Parameters, Units
+from mixcheck.em.whitening import whitening
+
+THIN = 0.1  # a needle's width, as a share of the other components' in the same direction
+FEW_ROWS = 5  # a needle has fewer rows than this many times the least that it needs
+ISOLATED = 1e-4  # the chance that another component throws a row as far as a real cluster
+
+
+@dataclass(frozen=True, init=False)
+class Gaussian(Family):
+    """`covariance` is "full", "tied", "diag" or "spherical". Results are always (K, d, d)."""
+
+    covariance: Covariance
+
+    name: ClassVar = "gaussian"
+    dims: ClassVar = {"mean": ("column",), "covariance": ("column", "other_column")}
+    kernels: ClassVar = Kernels(steps.log_density, steps.accumulate, steps.maximise, steps.score)
+
+    def __init__(self, covariance: Covariance | str = FULL) -> None:
+        if not isinstance(covariance, Covariance) and covariance not in COVARIANCES:
+            raise InputError(f"Unknown covariance {covariance!r}: use {', '.join(COVARIANCES)}.")
+        structure = COVARIANCES[covariance] if isinstance(covariance, str) else covariance
+        object.__setattr__(self, "covariance", structure)
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {"covariance": self.covariance.name}
+
+    @property
+    def settings(self) -> Array:
+        structure = self.covariance
+        return np.array([structure.shared, structure.correlated, structure.isotropic], float)
+
+    def check(self, data: Observations) -> Observations:
+        return data
+
+    def units(self, data: Observations) -> Units:
+        return whitening(data, self.covariance)
+
+    def rows_needed(self, d: int, k: int) -> int:
+        for_spread = d if self.covariance.correlated else 1
+        return k + for_spread * (1 if self.covariance.shared else k)
+
+    def encode(self, values: Array, units: Units) -> Array:
+        return units.inverse @ np.subtract(values.T, units.centre[:, None], order="C")
+
+    def views(self, values: Array, units: Units) -> list[Array]:
+        centred = (values - units.centre).T
+        standardised = centred / np.linalg.norm(units.scale, axis=1)[:, None]
+        return [standardised, units.inverse @ centred]
+
+    def to_components(self, parameters: Parameters, units: Units) -> Array:
+        covariance = parameters["covariance"]
+        allowed = self.covariance.constrain(covariance + covariance.mT) / 2
+        if self.covariance.shared:
+            allowed[:] = allowed[0]
+        spread = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
+        if (abs(covariance - allowed) > 1e-5 * spread[:, :, None] * spread[:, None]).any():
+            raise InputError(
+                f"These covariances aren't symmetric and {self.covariance.name}, as the model's "
+                "are. Check them, or choose their structure with --covariance."
+            )
+        try:
+            whitener = np.linalg.inv(units.inverse @ np.linalg.cholesky(allowed))
+        except np.linalg.LinAlgError:
+            raise InputError("Each covariance must be positive definite.") from None
+        d = len(units.centre)
+        whitener[:, range(d), range(d)] = np.log(whitener.diagonal(0, 1, 2))
+        mean = (parameters["mean"] - units.centre) @ units.inverse.T
+        return np.concatenate([mean, whitener[:, np.tri(d, dtype=bool)]], axis=1)
+
+    def to_parameters(self, components: Array, units: Units) -> Parameters:
+        d = len(units.centre)
+        whitener = np.zeros((*components.shape[:-1], d, d))
+        whitener[..., np.tri(d, dtype=bool)] = components[..., d:]
+        whitener[..., range(d), range(d)] = np.exp(whitener.diagonal(0, -2, -1))
+        root = units.scale @ np.linalg.inv(whitener)
+        mean = units.centre + components[..., :d] @ units.scale.T
+        return {"mean": mean, "covariance": root @ root.mT}
+
+    def slots(self, k: int, d: int) -> Indices:
+        spread = self.covariance.slots(k, d)
+        return np.hstack([np.arange(k * d).reshape(k, d), np.where(spread < 0, -1, spread + k * d)])
+
+    def free_entries(self, k: int, d: int) -> dict[str, NDArray[np.bool_]]:
+        slots = self.covariance.slots(k, d)
+        labels, first = np.unique(slots, return_index=True)
+        component, position = np.unravel_index(first[labels >= 0], slots.shape)
+        i, j = np.tril_indices(d)
+        covariance = np.zeros((k, d, d), bool)
+        covariance[component, j[position], i[position]] = True
+        return {"mean": np.ones((k, d), bool), "covariance": covariance}
+
+    def draw(
+        self, parameters: Parameters, labels: Indices, rng: np.random.Generator, like: Array | None
+    ) -> Array:
+        mean, roots = parameters["mean"], np.linalg.cholesky(parameters["covariance"])
+        values = rng.standard_normal((len(labels), mean.shape[1]))
+        for k, root in enumerate(roots):
+            values[labels == k] = mean[k] + values[labels == k] @ root.T
+        return values
+
+    def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
+        """Too few rows for a covariance; or a needle: a few rows that line up amid other rows."""
+        mean, covariance = parameters["mean"], parameters["covariance"]
+        k, d = mean.shape
+        least = 1 if self.covariance.shared else self.rows_needed(d, 1)
+        spurious = sizes < least + 0.5
+        if k == 1:
+            return np.zeros(1, bool)
+        for c in np.flatnonzero(~spurious & (sizes < FEW_ROWS * least)):
+            others = np.arange(k) != c
+            usual = np.average(covariance[others], axis=0, weights=sizes[others])
+            width = np.linalg.eigvals(np.linalg.solve(usual, covariance[c])).real.min()
+            offset = mean[others] - mean[c]
+            distance = np.einsum("ki,kij,kj->k", offset, np.linalg.pinv(covariance[others]), offset)
+            spurious[c] = width < THIN**2 and distance.min() < chdtri(d, ISOLATED)
+        return spurious
+
+    def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
+        """Catch a fixed ridge: at any optimum, the components' variance is within the data's."""
+        within = parameters["weight"] @ parameters["covariance"].diagonal(0, 1, 2)
+        excess = within / (self.units(data).scale ** 2).sum(axis=1)
+        if excess.max() < 2:
+            return []
+        column = int(excess.argmax())
+        message = (
+            f"The estimate's variance in {data.columns[column]!r} is {excess[column]:,.0f} times "
+            "that of all the data. A fixed ridge, such as scikit-learn's reg_covar, does this to "
+            "data in small units. Standardise the columns, or set the ridge to 0."
+        )
+        return [Finding("not-converged", message)]

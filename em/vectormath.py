@@ -1,0 +1,44 @@
+"""exp and log as polynomials, which vectorise. The C library's scalar ones took most of a pass."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mixcheck.em.compiled import helper
+
+LN2 = math.log(2)
+# Highest power first: the series of 2ᶠ for |f| ≤ ½, and of log((1+s)/(1−s))/s in s² for |s| ≤ .18.
+POWER_OF_TWO = tuple(LN2**n / math.factorial(n) for n in range(12, -1, -1))
+LOG_RATIO = tuple(2 / (2 * n + 1) for n in range(9, -1, -1))
+SMALLEST_EXPONENT = -500.0  # below it the answer is 0, which keeps slow subnormal numbers away
+INTEGER_SHIFT = 2.0**52 + 1023  # adding it leaves a biased exponent in a float's low bits
+SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+
+@helper
+def _polynomial(coefficients: Any, x: float) -> float:
+    even, odd = 0.0, 0.0  # two interleaved Horner chains, so that neither waits for the other
+    for i in range(len(coefficients)):
+        even, odd = odd * (x * x) + coefficients[i], even
+    return even + odd * x
+
+
+@helper
+def exp(x: float) -> float:
+    """eˣ for x ≤ 0."""
+    exponent = x / LN2
+    whole = np.rint(exponent)
+    power = np.int64(np.float64(whole + INTEGER_SHIFT).view(np.int64) << 52).view(np.float64)
+    value = power * _polynomial(POWER_OF_TWO, exponent - whole)
+    return 0.0 if exponent < SMALLEST_EXPONENT else value
+
+
+@helper
+def log(x: float) -> float:
+    """The natural log of a finite x ≥ 1."""
+    bits = np.float64(x).view(np.int64)
+    whole = np.int64(np.uint64(bits - SQRT_HALF_BITS) >> np.uint64(52))
+    fraction = np.int64(bits - (whole << 52)).view(np.float64)
+    s = (fraction - 1) / (fraction + 1)
+    return float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)

@@ -1,0 +1,65 @@
+"""Units in which the data have mean 0 and unit spread, so that no fit depends on the user's."""
+
+import numpy as np
+
+from mixcheck.data import Array, InputError, Observations
+from mixcheck.em.covariances import Covariance
+from mixcheck.em.family import Units
+from mixcheck.em.rows import pieces
+
+COLLINEAR = 1e-11  # the least eigenvalue that the columns' correlation matrix may have
+LARGEST_VARIANCE = 1e200
+
+
+def whitening(data: Observations, structure: Covariance) -> Units:
+    """Whiten as far as the structure survives: diag only rescales, and spherical all alike."""
+    centre, covariance = _moments(data)
+    variance = covariance.diagonal()
+    if not 1 / LARGEST_VARIANCE < variance.min() <= variance.max() < LARGEST_VARIANCE:
+        _refuse_flat_or_vast(data, variance)
+    if structure.correlated:
+        _check_not_collinear(data, covariance)
+    scale = np.linalg.cholesky(structure.constrain(covariance))
+    return Units(centre, scale, np.linalg.inv(scale) * np.tri(len(scale)))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _moments(data: Observations) -> tuple[Array, Array]:
+    """Mean and covariance, piece by piece, about a real row: a constant column gives exactly 0."""
+    origin = data.values[0 if data.counts is None else data.counts.argmax()]
+    first, second = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+    for piece in pieces(len(data.values)):
+        delta = np.subtract(data.values[piece].T, origin[:, None], order="C")
+        weighted = delta if data.counts is None else delta * data.counts[piece]
+        first += weighted.sum(axis=1)
+        second += weighted @ delta.T
+    shift = first / data.n_obs
+    return origin + shift, second / data.n_obs - shift[:, None] * shift
+
+
+def _names(data: Observations, chosen: np.ndarray) -> str:
+    return ", ".join(repr(data.columns[i]) for i in np.flatnonzero(chosen))
+
+
+def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
+    seen = data.values if data.counts is None else data.values[data.counts > 0]
+    if (constant := (seen == seen[0]).all(axis=0)).any():
+        raise InputError(
+            f"Constant column {_names(data, constant)}: a Gaussian needs spread. "
+            "Choose the others with --columns."
+        )
+    extreme = ~((1 / LARGEST_VARIANCE < variance) & (variance < LARGEST_VARIANCE))
+    raise InputError(
+        f"The spread of column {_names(data, extreme)} is outside 1e-100 to 1e100. Rescale it."
+    )
+
+
+def _check_not_collinear(data: Observations, covariance: Array) -> None:
+    sd = np.sqrt(covariance.diagonal())
+    eigenvalues, directions = np.linalg.eigh(covariance / sd / sd[:, None])
+    if eigenvalues[0] < COLLINEAR:
+        involved = (abs(directions[:, eigenvalues < COLLINEAR]) > 1e-4).any(axis=1)
+        raise InputError(
+            f"Collinear columns {_names(data, involved)}: one follows from the others. "
+            "Leave one out with --columns, or use --covariance diag."
+        )

@@ -7,6 +7,7 @@ from mixcheck.data.intake import observe, read_table
 from mixcheck.data.observations import Array, Observations
 from mixcheck.data.table import FileOptions, Table
 from mixcheck.data.validation import MOST_COLUMNS
+from mixcheck.data.writing import write_csv
 
 __all__ = [
     "EXAMPLES",
@@ -21,4 +22,5 @@ __all__ = [
     "bag_of_coins",
     "observe",
     "read_table",
+    "write_csv",
 ]

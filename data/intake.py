@@ -16,7 +16,7 @@ from mixcheck.data.arrays import from_array, pick_columns
 from mixcheck.data.errors import InputError
 from mixcheck.data.examples import example_named
 from mixcheck.data.observations import Observations
-from mixcheck.data.table import FileOptions, Table
+from mixcheck.data.table import FileOptions, Table, refuse_options
 from mixcheck.data.validation import validate, with_counts, with_trials
 
 
@@ -48,14 +48,14 @@ def observe(
         table = read_table(X, **options)
         data = from_table(table, names, counts_name, counted=counts is not None)
     elif isinstance(X, Observations):
-        _refuse_file_options(options)
+        refuse_options(options, "data in memory")
         if names is None and counts is None and trials is None:
             return X
         if counts is not None and X.counts is not None:
             raise InputError("These observations already have counts. Leave out --counts.")
         data = pick_columns(X, names, counts_name, named=True)
     else:
-        _refuse_file_options(options)
+        refuse_options(options, "data in memory")
         data = pick_columns(from_array(X), names, counts_name, named=False)
 
     if counts is not None and counts_name is None:
@@ -75,7 +75,7 @@ def read_table(source: Any, **options: Unpack[FileOptions]) -> Table:
         return replace(read_table(content, **options), source=str(source))
     if isinstance(source, str | PathLike):
         return read_file(Path(source), options)
-    _refuse_file_options(options)
+    refuse_options(options, "data in memory")
     if isinstance(source, Table):
         return source
     if isinstance(source, Observations):
@@ -92,11 +92,3 @@ def _is_table(X: object) -> bool:
     return isinstance(X, str | PathLike | Table) or (
         pandas is not None and isinstance(X, pandas.DataFrame | pandas.Series)
     )
-
-
-def _refuse_file_options(options: FileOptions) -> None:
-    for name, value in options.items():
-        if name not in FileOptions.__annotations__:
-            raise TypeError(f"unexpected keyword argument {name!r}")
-        if value is not None:
-            raise InputError(f"--{name} applies only to reading a file. Leave it out.")

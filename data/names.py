@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mixcheck.data.errors import InputError
+from mixcheck.data.table import name_by_place
 
 MOST_NAMES_LISTED = 12
 
@@ -20,16 +21,15 @@ def listed(names: Sequence[str]) -> str:
 def find(wanted: str, names: Sequence[str], *, numbered: bool = False) -> int:
     """The place of one column. `numbered` columns also answer to "1", "2", …"""
     key = fold(wanted)
-    if numbered and key.isdecimal() and 1 <= int(key) <= len(names):
-        return int(key) - 1
+    if numbered and key.isdecimal():
+        key = name_by_place(int(key) - 1)
     places = [place for place, name in enumerate(names) if name == wanted.strip()]
     places = places or [place for place, name in enumerate(names) if fold(name) == key]
     if len(places) > 1:
         raise InputError(f"{len(places)} columns are named {wanted!r}. Rename all but one.")
     if not places:
-        known = f"There is no header, so give places from 1 to {len(names)}"
-        known = known if numbered else f"The columns are {listed(names)}"
-        raise InputError(f"No column is named {wanted!r}. {known}.")
+        hint = " There is no header, so give their numbers." if numbered else ""
+        raise InputError(f"No column is named {wanted!r}. The columns are {listed(names)}.{hint}")
     return places[0]
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from mixcheck.data.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -18,6 +20,15 @@ class FileOptions(TypedDict, total=False):
     decimal: str | None  # "." or ","
     encoding: str | None  # UTF-8 unless given
     sheet: str | None  # a workbook's sheet, by name
+
+
+def refuse_options(options: FileOptions, source: str, allowed: tuple[str, ...] = ()) -> None:
+    """Refuse the options that would do nothing to this kind of source."""
+    for name, value in options.items():
+        if name not in FileOptions.__annotations__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if value is not None and name not in allowed:
+            raise InputError(f"--{name} doesn't apply to {source}. Leave it out.")
 
 
 @dataclass(frozen=True, eq=False)

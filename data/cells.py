@@ -14,7 +14,7 @@ from mixcheck.data.observations import Array
 
 MISSING = ("", "na", "n/a", "nan", "#n/a", "<na>", "null", "none", "-", "–", "—", ".", "?")
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
-GAPS = " '\u00a0\u202f’"  # what groups thousands and can't be a decimal mark
+GAPS = " '\u00a0\u202f\u2019"  # what groups thousands and can't be a decimal mark
 ANY_NOTATION = (
     rf"^[-+−]?((\d+|[1-9]\d{{0,2}}([.,{GAPS}]\d{{3}})+)(\.\d*|,\d+)?|\.\d+|(?i:inf|infinity))"
     r"([eE][-+−]?\d+)?$"
@@ -72,6 +72,8 @@ def guess_notation(cells: list[str]) -> Notation:
 def to_numbers(column: pd.Series, notation: Notation) -> tuple[Array, NDArray[np.bool_]]:
     """The column as floats, NaN where there is no number; and which of those cells hold text."""
     unreadable = np.zeros(len(column), dtype=bool)
+    if column.dtype == np.float64:
+        return column.to_numpy(), unreadable
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan), unreadable
     values = np.empty(len(column))

@@ -1,8 +1,8 @@
 """Files in, tables out. The extension chooses the format, and anything unknown is text."""
 
 import csv
-import io
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -21,47 +21,50 @@ from mixcheck.data.table import FileOptions, Table, refuse_options
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
+TEXT_OPTIONS = ("header", "separator", "decimal", "encoding")
 
 
-def read_file(path: Path, options: FileOptions) -> Table:
+def read_file(path: Path, options: FileOptions, *, as_written: bool) -> Table:
     """Read a file, or standard input if the path is "-"."""
     decimal = options.get("decimal")
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
-    suffix = path.suffix.lower()
-    read = _workbook if suffix in WORKBOOKS else _parquet if suffix in PARQUET else _text
+    is_piped = str(path) == "-"
     try:
-        if str(path) == "-":
-            return replace(_text(sys.stdin.buffer, options), source="stdin", decimal=decimal)
-        with path.expanduser().open("rb") as file:
-            return replace(read(file, options), source=path.name, decimal=decimal)
+        with nullcontext(sys.stdin.buffer) if is_piped else path.expanduser().open("rb") as file:
+            if path.suffix.lower() in WORKBOOKS:
+                table = _workbook(file, options)
+            elif path.suffix.lower() in PARQUET:
+                table = _parquet(file, options)
+            else:
+                refuse_options(options, "a text file", allowed=TEXT_OPTIONS)
+                table = read_delimited(_utf8(file, options), options, as_written=as_written)
     except FileNotFoundError:
         raise InputError(
             f"No file or example is named {str(path)!r}. The examples are {', '.join(EXAMPLES)}."
         ) from None
     except (OSError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"Can't read {str(path)!r}: {_one_line(error)}.") from None
+    return replace(table, source="stdin" if is_piped else path.name, decimal=decimal)
 
 
 def _one_line(error: Exception) -> str:
     return " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
 
 
-def _text(file: BinaryIO, options: FileOptions) -> Table:
-    refuse_options(options, "a text file", allowed=("header", "separator", "decimal", "encoding"))
-    encoding = options.get("encoding") or "utf-8"
+def _utf8(file: BinaryIO, options: FileOptions) -> bytes:
+    content, encoding = file.read(), options.get("encoding")
+    if encoding is None and content.isascii():
+        return content  # spares two copies of a large file
     try:
-        text = io.TextIOWrapper(io.BytesIO(file.read()), encoding).read()
+        return content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError:
         raise InputError(
-            f"The file is not {encoding} text. Save it as UTF-8, or name its encoding with "
-            "--encoding, such as cp1252, gb18030 or utf-16."
+            f"The file is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, "
+            "such as cp1252, gb18030 or utf-16."
         ) from None
     except LookupError:
         raise InputError(f"--encoding {encoding!r} is unknown. Try cp1252 or utf-16.") from None
-    utf8 = text.removeprefix("\ufeff").encode()
-    del text  # it is as large as the file
-    return read_delimited(utf8, options)
 
 
 def _parquet(file: BinaryIO, options: FileOptions) -> Table:

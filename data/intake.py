@@ -45,7 +45,7 @@ def observe(
     if _is_table(X):
         from mixcheck.data.columns import from_table
 
-        table = read_table(X, **options)
+        table = _table(X, options, as_written=False)
         data = from_table(table, names, counts_name, counted=counts is not None)
     elif isinstance(X, Observations):
         refuse_options(options, "data in memory")
@@ -66,15 +66,19 @@ def observe(
 
 def read_table(source: Any, **options: Unpack[FileOptions]) -> Table:
     """Every column of anything that `observe` takes, unconverted: the id 007 stays "007"."""
+    return _table(source, options, as_written=True)
+
+
+def _table(source: Any, options: FileOptions, *, as_written: bool) -> Table:
     import pandas as pd
 
     from mixcheck.data.formats import read_file
 
     if example := example_named(source):
         content = bag.observations if (bag := example.bag) else example.path
-        return replace(read_table(content, **options), source=str(source))
+        return replace(_table(content, options, as_written=as_written), source=str(source))
     if isinstance(source, str | PathLike):
-        return read_file(Path(source), options)
+        return read_file(Path(source), options, as_written=as_written)
     refuse_options(options, "data in memory")
     if isinstance(source, Table):
         return source

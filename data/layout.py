@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mixcheck.data.cells import as_text, is_missing, is_number, is_word
+from mixcheck.data.cells import as_text, holds_text, is_missing, is_number, is_word
 from mixcheck.data.errors import InputError
 from mixcheck.data.table import Table, name_by_place
 
@@ -53,7 +53,7 @@ def find_layout(rows: Rows, header: int | None) -> Layout:
 
 
 def to_table(frame: pd.DataFrame, lines: NDArray[np.int64], layout: Layout) -> Table:
-    """Name the text cells below the header, and drop empty rows and nameless empty columns."""
+    """Name the cells below the header, and drop empty rows and nameless empty columns."""
     notes = layout.notes
     empty = np.ones(len(frame), dtype=bool)
     for _, column in frame.items():
@@ -74,6 +74,8 @@ def to_table(frame: pd.DataFrame, lines: NDArray[np.int64], layout: Layout) -> T
 
 
 def _blank(column: pd.Series) -> NDArray[np.bool_]:
+    if not holds_text(column):
+        return np.zeros(len(column), dtype=bool)
     cells = as_text(column)
     return pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)).to_numpy()
 
@@ -114,16 +116,16 @@ def _guess_header(rows: Rows, numeric: list[int], width: int) -> int:
         cells = _cells_at(row, numeric)
         return len(row) == width and any(map(is_number, cells)) and not any(map(is_word, cells))
 
-    def is_header(row: list[str]) -> bool:
+    def is_header(row: list[str], data_row: list[str]) -> bool:
         cells = _filled(_cells_at(row, numeric))
-        is_title = len(_filled(row)) == 1 and row[0].strip() and len(_filled(rows[first])) > 1
+        is_title = len(_filled(row)) == 1 and row[0].strip() and len(_filled(data_row)) > 1
         words = [cell for cell in cells if is_word(cell) and not _is_unit(cell)]
         return bool(words) and not any(map(is_number, cells)) and not is_title
 
     first = next((index for index, row in enumerate(rows) if is_data(row)), None)
     if first is None:
         return next(line for line, row in enumerate(rows, 1) if _filled(row))
-    headers = [line for line in range(1, first + 1) if is_header(rows[line - 1])]
+    headers = [line for line in range(1, first + 1) if is_header(rows[line - 1], rows[first])]
     if not headers:
         return _header_without_words(rows, first, width)
     line = headers[-1]
@@ -144,8 +146,6 @@ def _header_without_words(rows: Rows, first: int, width: int) -> int:
     """Catch the headers that look like something else: one bare name, 0 1 2, or years."""
     above = rows[first - 1] if first else []
     if width > 1 and len(above) == 1 and _filled(above):
-        if rows[first][0].strip() == "1" and width == 2 and _counts_up(rows[first:]):
-            return first
         raise InputError(
             f"Line {first} has one cell, but the lines below have {width}. If it is a title, give "
             "--header 0; if it names one column, give --decimal or --separator."
@@ -170,19 +170,11 @@ def _header_without_words(rows: Rows, first: int, width: int) -> int:
     return 0
 
 
-def _counts_up(rows: Rows) -> bool:
-    """Whether the first cells are R's row names, for which it writes no column name."""
-    labels = [row[0].strip() for row in rows if _filled(row)]
-    return all(map(str.isdecimal, labels)) and len(set(labels)) == len(labels) > 1
-
-
 def _names(rows: Rows, header: int, start: int, width: int) -> list[str]:
     """The header's cells, one for each column of the rows."""
     names, below = rows[header - 1], [row for row in rows[start:] if len(row) == width]
     if not _filled(names[width:]) and not any(_filled(row[len(names) :]) for row in below):
         return (names + [""] * width)[:width]  # they differ only in trailing separators
-    if len(names) == width - 1 and _counts_up(below):
-        return ["", *names]
     raise InputError(
         f"The header at line {header} has {len(names)} cells, but the rows below have {width}. "
         "Make them match, or check --header, --separator and --decimal."

@@ -15,10 +15,10 @@ ID_NAME = re.compile(
     r"|obs|subject|date|timestamp|unnamed: \d+|.*(编号|序号))|.*[a-z](Id|ID)"
 )
 FREQUENCY_NAMES = {"count", "counts", "freq", "freq.", "frequency", "frequencies", "频数", "频率"}
-SUCCESS_NAMES = {"successes", "heads"}
+BINOMIAL_NAMES = {"successes", "trials", "heads", "tosses"}
 TOTAL_LABEL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average|合计|总计|平均值?)\W?")
 SHORTEST_RUN = 3
-SHORTEST_SHUFFLED_RUN = 20
+LONG_RUN = 20  # too long to be chance, in whatever order and from whatever start
 FEWEST_SUMMED_CELLS = 10  # fewer small counts can add up to the last one by chance
 
 
@@ -28,17 +28,19 @@ def is_id(column: pd.Series, values: Array) -> bool:
     cells = sample(column) if holds_text(column) else []
     if all(map(str.isdecimal, cells)) and any(re.match(r"0\d", cell) for cell in cells):
         return True
-    return bool(not name or ID_NAME.fullmatch(name)) and not np.any(values % 1 > 0)
+    return bool(not name or ID_NAME.fullmatch(name)) and not np.any(values > np.floor(values))
 
 
 def is_row_number(name: str, values: Array) -> bool:
     """Whole numbers that go up one at a time, or did so before the rows were sorted."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if fold(name) in SUCCESS_NAMES or len(values) < SHORTEST_RUN:
+    if fold(name) in BINOMIAL_NAMES or len(values) < SHORTEST_RUN:
         return False
     if not float(low).is_integer() or high != low + len(values) - 1:
         return False
-    if len(values) >= SHORTEST_SHUFFLED_RUN and np.isfinite(values).all():
+    if len(values) < LONG_RUN and low not in (0, 1):
+        return False
+    if len(values) >= LONG_RUN and np.isfinite(values).all():
         values = np.sort(values)
     return bool(np.all((values == low + np.arange(len(values))) | np.isnan(values)))
 

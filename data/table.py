@@ -33,7 +33,7 @@ def refuse_options(options: FileOptions, source: str, allowed: tuple[str, ...] =
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Every column of a source. Cells from text files and workbooks are still text."""
+    """Every column of a source. `read_table` leaves the cells of CSV and Excel as text."""
 
     frame: "pd.DataFrame"
     lines: NDArray[np.int64] | None = None  # each row's line in its file, from 1

@@ -101,11 +101,13 @@ class Binomial(Family):
         share = (values[:, 0] + 0.5) / (values[:, 1] + 1)
         return [np.arcsin(np.sqrt(share))[None]]  # on this scale every coin is equally noisy
 
-    def to_components(self, parameters: Parameters, units: Units) -> Array:
+    def check_parameters(self, parameters: Parameters) -> None:
         p = parameters["p"]
         if ((p < 0) | (p > 1)).any():
             raise InputError(f"Each p must lie between 0 and 1, not {p.tolist()}.")
-        return logit(p).clip(-EDGE, EDGE)[:, None]
+
+    def to_components(self, parameters: Parameters, units: Units) -> Array:
+        return logit(parameters["p"]).clip(-EDGE, EDGE)[:, None]
 
     def to_parameters(self, components: Array, units: Units) -> Parameters:
         log_odds = components[..., 0]

@@ -76,7 +76,7 @@ class Kernel:
         self._signature = sigutils.normalize_signature(signature)
 
     @cached_property
-    def _compiled(self) -> CFunc:
+    def compiled(self) -> CFunc:
         compiled = CFunc(self._function, self._signature, {}, dict(OPTIONS))
         compiled._cache = _Cache(self._function)
         compiled.compile()
@@ -84,7 +84,7 @@ class Kernel:
 
     @property
     def address(self) -> int:
-        return self._compiled.address
+        return self.compiled.address
 
 
 def kernel(signature: Any) -> Callable[[Callable[..., Any]], Kernel]:

@@ -44,6 +44,12 @@ class Covariance:
             return identity * np.einsum("...ii", matrix)[..., None, None] / len(identity)
         return matrix if self.correlated else matrix * identity
 
+    def expand(self, compact: Array, k: int, d: int) -> Array:
+        """(K, d, d) matrices from their distinct entries, in scikit-learn's shapes."""
+        if not self.correlated:
+            compact = np.reshape(compact, (k, -1, 1)) * np.eye(d)
+        return np.broadcast_to(compact, (k, d, d))
+
 
 FULL = Covariance("full")
 TIED = Covariance("tied", shared=True)

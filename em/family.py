@@ -6,7 +6,7 @@ last, its log weight. *Statistics* also have a row a component, with its expecte
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numba.core import types
@@ -53,6 +53,11 @@ class Units(NamedTuple):
     def identity(cls, d: int) -> "Units":
         return cls(np.zeros(d), np.eye(d), np.eye(d))
 
+    @property
+    def log_jacobian(self) -> float:
+        """Add this to a log-density of z to get that of x."""
+        return -float(np.log(self.scale.diagonal()).sum())
+
 
 @dataclass(frozen=True)
 class Family(ABC):
@@ -95,8 +100,12 @@ class Family(ABC):
         """Spaces in which starts look for clusters, each (coordinates, rows)."""
 
     @abstractmethod
+    def check_parameters(self, parameters: Parameters) -> None:
+        """Refuse values that the family doesn't allow."""
+
+    @abstractmethod
     def to_components(self, parameters: Parameters, units: Units) -> Array:
-        """Unconstrained parameters, (K, P). Refuses values that the family doesn't allow."""
+        """Unconstrained parameters, (K, P)."""
 
     @abstractmethod
     def to_parameters(self, components: Array, units: Units) -> Parameters:
@@ -116,9 +125,13 @@ class Family(ABC):
     ) -> Array:
         """One row from each label's component. `like` has rows whose fixed columns to reuse."""
 
+    def from_estimator(self, estimator: Any) -> Parameters | None:
+        """The parameters of another library's fitted model, if this family knows its kind."""
+        return None
+
     def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
         """Which components of a finite optimum describe an accident of a few rows."""
-        return np.zeros(len(sizes), bool)
+        return sizes < 1e-3
 
     def snap_to_edge(self, components: Array) -> Array:
         """Put each entry on the nearest edge of its range, where it has one."""

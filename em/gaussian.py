@@ -1,7 +1,7 @@
 """Watermelons: row ~ Normal(mean, covariance), in any dimension."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,19 @@ from mixcheck.em.whitening import whitening
 THIN = 0.1  # a needle's width, as a share of the other components' in the same direction
 FEW_ROWS = 5  # a needle has fewer rows than this many times the least that it needs
 ISOLATED = 1e-4  # the chance that another component throws a row as far as a real cluster
+
+
+def _whitened_root(covariance: Array, units: Units) -> Array:
+    """A singular covariance is nudged, so that a collapsed estimate is judged and not refused."""
+    try:
+        return units.inverse @ np.linalg.cholesky(covariance)
+    except np.linalg.LinAlgError:
+        whitened = units.inverse @ covariance @ units.inverse.T
+    least, *_, most = np.repeat(np.linalg.eigvalsh(whitened).T, 2, axis=0)
+    if (least < -1e-6 * most).any():
+        raise InputError("Each covariance must be positive definite.")
+    nudge = np.maximum(0, 1e-14 * most + 1e-20 - least)
+    return np.linalg.cholesky(whitened + nudge[:, None, None] * np.eye(len(units.centre)))
 
 
 @dataclass(frozen=True, init=False)
@@ -57,25 +70,25 @@ class Gaussian(Family):
         return units.inverse @ np.subtract(values.T, units.centre[:, None], order="C")
 
     def views(self, values: Array, units: Units) -> list[Array]:
-        centred = (values - units.centre).T
-        standardised = centred / np.linalg.norm(units.scale, axis=1)[:, None]
-        return [standardised, units.inverse @ centred]
+        whitened = self.encode(values, units)
+        to_standardised = units.scale / np.linalg.norm(units.scale, axis=1)[:, None]
+        return [to_standardised @ whitened, whitened]
 
-    def to_components(self, parameters: Parameters, units: Units) -> Array:
+    def check_parameters(self, parameters: Parameters) -> None:
         covariance = parameters["covariance"]
-        allowed = self.covariance.constrain(covariance + covariance.mT) / 2
-        if self.covariance.shared:
-            allowed[:] = allowed[0]
+        allowed = self._allowed(covariance[:1] if self.covariance.shared else covariance)
         spread = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
         if (abs(covariance - allowed) > 1e-5 * spread[:, :, None] * spread[:, None]).any():
             raise InputError(
                 f"These covariances aren't symmetric and {self.covariance.name}, as the model's "
                 "are. Check them, or choose their structure with --covariance."
             )
-        try:
-            whitener = np.linalg.inv(units.inverse @ np.linalg.cholesky(allowed))
-        except np.linalg.LinAlgError:
-            raise InputError("Each covariance must be positive definite.") from None
+
+    def _allowed(self, covariance: Array) -> Array:
+        return self.covariance.constrain(covariance + covariance.mT) / 2
+
+    def to_components(self, parameters: Parameters, units: Units) -> Array:
+        whitener = np.linalg.inv(_whitened_root(self._allowed(parameters["covariance"]), units))
         d = len(units.centre)
         whitener[:, range(d), range(d)] = np.log(whitener.diagonal(0, 1, 2))
         mean = (parameters["mean"] - units.centre) @ units.inverse.T
@@ -112,8 +125,20 @@ class Gaussian(Family):
             values[labels == k] = mean[k] + values[labels == k] @ root.T
         return values
 
+    def from_estimator(self, estimator: Any) -> Parameters | None:
+        """A fitted scikit-learn GaussianMixture's parameters."""
+        if not hasattr(estimator, "covariances_"):
+            return None
+        if estimator.covariance_type != self.covariance.name:
+            raise InputError(
+                f"The estimate's covariances are {estimator.covariance_type}, and the model's "
+                f"{self.covariance.name}. Use Gaussian({estimator.covariance_type!r})."
+            )
+        covariance = self.covariance.expand(estimator.covariances_, *estimator.means_.shape)
+        return {"weight": estimator.weights_, "mean": estimator.means_, "covariance": covariance}
+
     def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
-        """Too few rows for a covariance; or a needle: a few rows that line up amid other rows."""
+        """Too few rows for a covariance; or, amid other rows, barely enough or a thin needle."""
         mean, covariance = parameters["mean"], parameters["covariance"]
         k, d = mean.shape
         least = 1 if self.covariance.shared else self.rows_needed(d, 1)
@@ -126,7 +151,8 @@ class Gaussian(Family):
             width = np.linalg.eigvals(np.linalg.solve(usual, covariance[c])).real.min()
             offset = mean[others] - mean[c]
             distance = np.einsum("ki,kij,kj->k", offset, np.linalg.pinv(covariance[others]), offset)
-            spurious[c] = width < THIN**2 and distance.min() < chdtri(d, ISOLATED)
+            suspect = width < THIN**2 or sizes[c] < least + 1.5
+            spurious[c] = suspect and distance.min() < chdtri(d, ISOLATED)
         return spurious
 
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:

@@ -1,18 +1,20 @@
-"""The EM loop, with SQUAREM acceleration (Varadhan and Roland, 2008)."""
+"""The one EM loop."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from mixcheck.data import Array
+from mixcheck.em.acceleration import REMEMBERED, anderson, is_finite, remember, squarem
 from mixcheck.em.compiled import jit
 from mixcheck.em.steps import Problem, e_step, log_prior, m_step, work
 
 TOLERANCE = 1e-9  # the least gain in log-likelihood that is worth another step
 MAX_ITER = 10_000
+NEAR_THE_TOP = 1.0  # a gain below which Anderson's linear model of EM is worth trying
 COMPILED_UP_TO = 2_000_000  # work a step; above it Python's overhead is nothing, and Ctrl-C works
 
 
@@ -24,6 +26,7 @@ class Climb(NamedTuple):
     path: Array  # the table at the same moments, if it was kept
     converged: bool
     collapsed: NDArray[np.bool_]  # the components that the next step would have destroyed
+    collapsed_at: tuple[float, ...]  # their first coordinates: a collapse has a place, not a height
 
     @property
     def value(self) -> float:
@@ -31,68 +34,55 @@ class Climb(NamedTuple):
 
 
 @register_jitable
-def _step(problem: Problem, table: Array) -> tuple[float, Array]:
+def _step(problem: Problem, table: Array, memory: Array) -> tuple[float, Array]:
     """The objective at this table, and the table after one EM step."""
     log_likelihood, statistics = e_step(problem, table)
-    prior = log_prior(problem, table, np.zeros(table.shape)) if problem.log_prior else 0.0
-    return log_likelihood + prior, m_step(problem, table, statistics)
-
-
-@jit
-def _is_finite(table: Array) -> bool:
-    total = 0.0
-    for value in table.flat:
-        total += value
-    return math.isfinite(total)
-
-
-@jit
-def _extrapolate(first: Array, second: Array, third: Array, reach: float) -> tuple[Array, float]:
-    """Leap along the parabola through three successive tables, at most `reach` steps ahead."""
-    speed = bend = 0.0
-    for i in range(first.size):
-        speed += (second.flat[i] - first.flat[i]) ** 2
-        bend += (third.flat[i] - 2 * second.flat[i] + first.flat[i]) ** 2
-    t = max(1.0, min(math.sqrt(speed / (bend + 1e-300)), reach))
-    leap = np.empty(first.shape)
-    for i in range(first.size):
-        a, b, c = first.flat[i], second.flat[i], third.flat[i]
-        leap.flat[i] = a + 2 * t * (b - a) + t * t * ((c - b) - (b - a))  # type: ignore[index]
-    return leap, t
+    following = m_step(problem, table, statistics)
+    remember(memory, table, following)
+    return log_likelihood + log_prior(problem, table, np.zeros(table.shape)), following
 
 
 @jit
 def _record(history: Array, path: Array, step: int, value: float, table: Array) -> None:
     history[step] = value
     for i in range(table.size if len(path) else 0):
-        path[step].flat[i] = table.flat[i]
+        path[step, i] = table.flat[i]
 
 
 def _iterate(
-    problem: Problem, table: Array, tol: float, accelerate: bool, history: Array, path: Array
-) -> tuple[Array, Array, int, float]:
+    problem: Problem, table: Array, tol: float, leaps: int, history: Array, path: Array
+) -> tuple[Array, Array, Any, float]:
     """Step until `history` is full or the gain is below `tol`. The objective never falls."""
-    value, following = _step(problem, table)
-    step, gain, reach = np.int64(0), math.inf, 4.0
+    memory = np.full((2, REMEMBERED, table.size), math.nan)
+    value, following = _step(problem, table, memory)
+    step: Any = np.int64(0)
+    gain, reach, length = math.inf, 4.0, 1.0
     _record(history, path, step, value, table)
-    while step + 1 < len(history) and _is_finite(following) and not (tol and gain < tol):
+    while step + 1 < len(history) and is_finite(following) and not (tol and gain < tol):
         previous, before, table = table, value, following
-        value, following = _step(problem, table)
+        value, following = _step(problem, table, memory)
         step += 1
         _record(history, path, step, value, table)
-        if accelerate and step + 2 < len(history) and value - before >= tol / 1000:
-            leap, length = _extrapolate(previous, table, following, reach)
-            landing = _step(problem, leap)[1]
-            landing_value, after_landing = _step(problem, landing)
-            _record(history, path, step + 1, value, table)
-            if landing_value >= value and _is_finite(after_landing):
-                table, value, following = landing, landing_value, after_landing
-                reach *= 4 if length == reach else 1
-            else:
-                reach = max(1.0, length / 4)
-            step += 2
-            _record(history, path, step, value, table)
         gain = value - before
+        for attempt in range(leaps):
+            if step + 2 >= len(history) or gain < tol / 1000 or not is_finite(following):
+                break
+            if attempt == 0:
+                leap, length = squarem(previous, memory, reach)
+            elif gain < NEAR_THE_TOP:
+                leap = anderson(table, memory)
+            else:
+                break
+            landing = _step(problem, leap, memory)[1]  # one plain step steadies a leap
+            landing_value, after_landing = _step(problem, landing, memory)
+            _record(history, path, step + 1, value, table)
+            climbed = landing_value >= value and is_finite(after_landing)
+            if climbed:
+                table, value, following = landing, landing_value, after_landing
+            if attempt == 0:
+                reach = max(reach, 4 * length) if climbed else max(1.0, length / 4)
+            step, gain = step + 2, value - before
+            _record(history, path, step, value, table)
     return table, following, step, gain
 
 
@@ -107,11 +97,14 @@ def climb(
     accelerate: bool = True,
     keep_path: bool = False,
 ) -> Climb:
-    """Run EM from a table. Every pass over the rows counts as a step, SQUAREM's trials too."""
+    """Run EM from a table. Every pass over the rows counts as a step, a leap's too."""
     history = np.empty(max_iter + 1)
-    path = np.empty((len(history) * keep_path, *start.shape))
+    path = np.empty((len(history) * keep_path, start.size))
     iterate = _iterate_compiled if work(problem, start) <= COMPILED_UP_TO else _iterate
-    table, following, steps, gain = iterate(problem, start, float(tol), accelerate, history, path)
+    leaps = 2 if accelerate else 0
+    table, following, steps, gain = iterate(problem, start, float(tol), leaps, history, path)
     collapsed = ~np.isfinite(following).all(axis=1)
-    converged = gain < max(tol, TOLERANCE) and not collapsed.any()
-    return Climb(table, history[: steps + 1].copy(), path[: steps + 1], converged, collapsed)
+    collapsed_at = tuple(sorted(round(x, 2) for x in table[collapsed, 0].tolist()))
+    converged = bool(gain < max(tol, TOLERANCE) and not collapsed_at)
+    path = path[: steps + 1].reshape(-1, *start.shape)
+    return Climb(table, history[: steps + 1].copy(), path, converged, collapsed, collapsed_at)

@@ -77,11 +77,13 @@ class Poisson(Family):
     def views(self, values: Array, units: Units) -> list[Array]:
         return [np.sqrt(values.T), np.log1p(values.T)]
 
-    def to_components(self, parameters: Parameters, units: Units) -> Array:
+    def check_parameters(self, parameters: Parameters) -> None:
         rate = parameters["rate"]
         if (rate < 0).any():
             raise InputError(f"A rate can't be negative: {rate.tolist()}.")
-        return np.log(rate.clip(math.exp(-EDGE)))[:, None]
+
+    def to_components(self, parameters: Parameters, units: Units) -> Array:
+        return np.log(parameters["rate"].clip(math.exp(-EDGE)))[:, None]
 
     def to_parameters(self, components: Array, units: Units) -> Parameters:
         log_rate = components[..., 0]

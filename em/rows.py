@@ -75,8 +75,21 @@ def to_blocks(rows: Rows, family: Family, units: Units) -> tuple[Array, Array]:
     return blocks, counts.reshape(n_blocks, width)
 
 
-def subsample(rows: Rows, importance: Array, size: int, rng: np.random.Generator) -> Rows:
-    """About `size` rows, chosen in proportion to importance and counted up to stand for all."""
-    chance = np.minimum(importance * (size / importance.sum()), 1)
-    kept = np.flatnonzero(rng.random(len(chance)) < chance)
-    return Rows(rows.values[kept], (1 if rows.counts is None else rows.counts[kept]) / chance[kept])
+def subsample(rows: Rows, family: Family, units: Units, size: int, seed: int) -> Rows:
+    """About `size` rows, counted up to stand for all. Half are chosen for lying far out, so that
+    small clusters and outliers are seen (a lightweight coreset: Bachem, Lucic and Krause, 2018).
+    """
+    if len(rows.values) <= 2 * size:
+        return rows
+    rng = np.random.default_rng(seed)
+    values, counts = [], []
+    for piece in pieces(len(rows.values)):
+        part = Rows(rows.values[piece], None if rows.counts is None else rows.counts[piece])
+        view, weights = family.views(part.values, units)[-1], part.weights
+        far = weights * ((view - view.mean(axis=1, keepdims=True)) ** 2).sum(axis=0) + 1e-300
+        wanted = size * len(weights) / len(rows.values)
+        chance = np.minimum(wanted / 2 * (weights / weights.sum() + far / far.sum()), 1)
+        kept = np.flatnonzero(rng.random(len(chance)) < chance)
+        values.append(part.values[kept])
+        counts.append(weights[kept] / chance[kept])
+    return Rows(np.concatenate(values), np.concatenate(counts))

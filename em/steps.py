@@ -36,9 +36,13 @@ class Problem(NamedTuple):
     hold_weights: bool
 
 
+def work_a_row(table: np.ndarray) -> int:
+    """Roughly, the multiplications that one row costs."""
+    return len(table) * (2 * table.shape[1] + 20)
+
+
 def work(problem: Problem, table: Array) -> int:
-    """Roughly, the multiplications in one pass over the rows."""
-    return problem.counts.size * len(table) * (2 * table.shape[1] + 20)
+    return problem.counts.size * work_a_row(table)
 
 
 @helper

@@ -48,7 +48,7 @@ def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
             f"Constant column {_names(data, constant)}: a Gaussian needs spread. "
             "Choose the others with --columns."
         )
-    extreme = ~((1 / LARGEST_VARIANCE < variance) & (variance < LARGEST_VARIANCE))
+    extreme = ~((variance > 1 / LARGEST_VARIANCE) & (variance < LARGEST_VARIANCE))
     raise InputError(
         f"The spread of column {_names(data, extreme)} is outside 1e-100 to 1e100. Rescale it."
     )

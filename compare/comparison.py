@@ -1,0 +1,104 @@
+"""What `compare` returns."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from html import escape
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mixcheck.compare.memberships import compare_memberships, posterior_memberships
+from mixcheck.compare.verdict import Verdict
+from mixcheck.data import Array
+from mixcheck.data.folders import Writers, plain
+from mixcheck.em import Finding, Fit
+from mixcheck.em.saved import save_run
+from mixcheck.models import Prior
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+POSTERIOR = "posterior.nc"
+
+
+def report_files(run: Any) -> Writers:
+    """The report is a later layer, so it joins a run's folder through an entry point."""
+    return {
+        point.name: lambda path, render=point.load(): path.write_text(render(run), encoding="utf-8")  # type: ignore[misc]
+        for point in entry_points(group="mixcheck.reports")
+    }
+
+
+def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    return frame.reset_index().to_dict("records")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """An estimate and the posterior, on the same labels. docs/python.md describes each field."""
+
+    verdict: Verdict
+    reason: str
+    findings: list[Finding]
+    table: "pd.DataFrame"  # a row a parameter
+    em: Fit  # the estimate that was checked; its `optima` are from our own search
+    given: bool  # whether the estimate came from outside
+    idata: "xr.DataTree"  # relabelled
+    prior: Prior
+    posterior: dict[str, Any]  # the sampler's settings and health
+    optima: "pd.DataFrame"  # a row for each of em.optima, with the posterior's view of it
+    modes: "pd.DataFrame"  # a row for each of the posterior's modes
+    bootstrap: dict[str, int] | None = None  # the replicates asked for, and those that failed
+
+    @cached_property
+    def posterior_responsibilities(self) -> Array:
+        return posterior_memberships(self.em.mixture, self.idata, self.em.data.values)
+
+    @cached_property
+    def memberships(self) -> dict[str, Any]:
+        """The share of rows that both fits label alike, and the rows most in doubt."""
+        return compare_memberships(
+            self.em.data, self.em.responsibilities, self.posterior_responsibilities
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `result.json` holds."""
+        own = {
+            "findings": [finding._asdict() for finding in self.findings],
+            "posterior": self.posterior,
+            "table": rows_of(self.table),
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "given": self.given,
+            "prior": asdict(self.prior),
+            "optima": rows_of(self.optima),
+            "modes": rows_of(self.modes),
+            "memberships": self.memberships,
+            "bootstrap": self.bootstrap,
+        }
+        return self.em.to_dict() | plain(own)
+
+    def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
+        """Write a run folder, by default a new one under runs/. `load` opens it."""
+        # HDF5 is built in memory: on a full disk the library can't be trusted to fail cleanly.
+        files = {POSTERIOR: lambda path: path.write_bytes(self.idata.to_netcdf(engine="h5netcdf"))}
+        return save_run(
+            self.em,
+            self.to_dict(),
+            folder,
+            "compare",
+            {**files, **(report_files(self) if report else {})},
+        )
+
+    def __repr__(self) -> str:
+        found = [f"{code}: {message}" for code, message in self.findings]
+        return "\n".join([f"{self.verdict}. {self.reason}", *found, self._shown().to_string()])
+
+    def _repr_html_(self) -> str:
+        found = "".join(f"<li><b>{code}</b>: {escape(text)}</li>" for code, text in self.findings)
+        return f"<p><b>{self.verdict}</b>. {escape(self.reason)}</p><ul>{found}</ul>{self._shown().to_html()}"
+
+    def _shown(self) -> "pd.DataFrame":
+        columns = ["em", "em_se", "map", "mean", "sd", "lower", "upper", "z", "r_hat", "ess_bulk"]
+        return self.table[columns].map("{:.4g}".format)

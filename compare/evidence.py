@@ -1,0 +1,83 @@
+"""How one estimate stands with the posterior."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mixcheck.compare.reference import Reference
+from mixcheck.data import Array
+from mixcheck.em.fitting import usual_tolerance
+from mixcheck.em.loop import Climb, climb
+from mixcheck.em.search import SAME_ROWS
+
+REJECT_Z = 3.5
+REJECT_FIT = 0.001  # rejected: it fits the data worse than all but this share of the draws
+ACCEPT_Z, ACCEPT_FIT, ACCEPT_MASS = 3.0, 0.05, 0.05  # what a rival needs in order to pass
+MOST_STEPS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    reference: Reference
+    table: Array
+    log_likelihood: float
+
+    @cached_property
+    def values(self) -> Array:
+        return self.reference.values(self.table)
+
+    @cached_property
+    def z(self) -> Array:
+        summary = self.reference.summary
+        return (self.values - summary["mean"]) / summary["sd"]
+
+    @cached_property
+    def fit_rank(self) -> float:
+        """The share of the draws that fit the data worse. An optimum beats nearly all."""
+        drawn = self.reference.draws.statistics["total_log_likelihood"]
+        return float((drawn < self.log_likelihood).mean())
+
+    @cached_property
+    def out_of_range(self) -> Array:
+        """|z| where a value is both far from the mean and beyond the draws; else 0.
+
+        Either test alone would mislead: z on a skewed posterior, the range at a boundary.
+        """
+        summary = self.reference.summary
+        beyond = (self.values < summary["least"]) | (self.values > summary["most"])
+        return np.where(beyond & (abs(self.z) > REJECT_Z), abs(self.z), 0.0)
+
+    @property
+    def rejected(self) -> bool:
+        return self.fit_rank < REJECT_FIT or bool(self.out_of_range.any())
+
+    @cached_property
+    def same_prior(self) -> Climb:
+        """MAP-EM from here."""
+        posterior = self.reference.posterior
+        return climb(posterior.problem, self.table, MOST_STEPS, usual_tolerance(posterior.mixture))
+
+    @cached_property
+    def mode(self) -> int | None:
+        """The posterior's mode in whose basin this lies, if it is one that was found."""
+        probe, end = self.reference.probe, self.same_prior
+        for number, mode in enumerate(self.reference.posterior.modes):
+            level = abs(mode.log_posterior - end.value) < 0.01
+            if level and probe.match(probe.shares(mode.table), end.table)[1] < SAME_ROWS:
+                return number
+        return None
+
+    @property
+    def mass(self) -> float:
+        return 0.0 if self.mode is None else float(self.reference.masses[self.mode])
+
+    @property
+    def accepted(self) -> bool:
+        close = self.fit_rank >= ACCEPT_FIT and abs(self.z).max() <= ACCEPT_Z
+        return bool(close) and self.mass >= ACCEPT_MASS
+
+    def rows_moved(self, table: Array) -> float:
+        """The share of rows that another table gives to other components."""
+        probe = self.reference.probe
+        return probe.match(probe.shares(self.table), table)[1]

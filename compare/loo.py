@@ -1,0 +1,82 @@
+"""PSIS-LOO by ArviZ, a few rows at a time."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mixcheck.compare.memberships import draw_tables
+from mixcheck.data import Array
+from mixcheck.data.progress import progress
+from mixcheck.em import Mixture
+from mixcheck.em.rows import Rows, pieces, subsample
+from mixcheck.em.tables import memberships
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_DRAWS, ROWS_AT_ONCE = 4000, 256
+SUBSAMPLE = 1500  # rows; data with over twice as many distinct ones are subsampled
+GOOD_PARETO_K = 0.7
+
+
+class Loo(NamedTuple):
+    elpd: float
+    se: float
+    p_loo: float  # the effective number of parameters
+    rows: Rows  # the distinct rows that were left out in turn
+    pointwise: Array  # their elpd
+    pareto_k: Array
+
+    @property
+    def pareto_warnings(self) -> int:
+        """The rows whose own estimate can't be trusted."""
+        return round(self.rows.weights @ (self.pareto_k > GOOD_PARETO_K))
+
+
+def pointwise_log_likelihood(mixture: Mixture, tables: Array, values: Array) -> Array:
+    """(draws, rows)"""
+    problem = mixture.problem_on(Rows(values, None))
+    drawn = [memberships(problem, table, len(values))[:, -1].copy() for table in tables]
+    return np.array(drawn) + mixture.units.log_jacobian
+
+
+def loo(mixture: Mixture, idata: "xr.DataTree") -> Loo:
+    """Leave-one-out predictive accuracy, from `sample`'s or `compare`'s draws.
+
+    On long data, a subsample measures how far each row's elpd is from its log-density under the
+    main mode, and that corrects the mode's log-likelihood (Magnusson and others, 2020).
+    """
+    from arviz_stats.base import array_stats
+
+    tables = draw_tables(mixture, idata, MOST_DRAWS)
+    rows = subsample(mixture.rows, mixture.family, mixture.units, SUBSAMPLE, seed=0)
+    parts = []
+    with progress("Leaving out each row in turn", len(rows.values)) as update:
+        for piece in pieces(len(rows.values), ROWS_AT_ONCE):
+            drawn = pointwise_log_likelihood(mixture, tables, rows.values[piece])
+            varies = np.ptp(drawn, axis=0) > 1e-12  # 0 of 0 tosses says nothing
+            part = np.array([drawn[0], 0 * drawn[0], 0 * drawn[0]])
+            if varies.any():
+                part[:, varies] = array_stats.loo(drawn.T[varies, None])
+            parts.append(part)
+            update(piece.stop)
+    pointwise, pareto_k, p_loo = np.concatenate(parts, axis=1)
+
+    modes = idata["modes"].isel(mode=int(np.nanargmax(idata["modes"]["mass"].values)))
+    mode = mixture.to_table({name: modes[name].values for name in ("weight", *mixture.family.dims)})
+    correction = pointwise - mixture.evaluate(mode, rows.values)[1]
+    elpd = mixture.log_likelihood(mode) + rows.weights @ correction
+    return Loo(
+        float(elpd),
+        total_se(pointwise, rows),
+        float(rows.weights @ p_loo),
+        rows,
+        pointwise,
+        pareto_k,
+    )
+
+
+def total_se(pointwise: Array, rows: Rows) -> float:
+    """The standard error of a sum over all the rows."""
+    centred = pointwise - np.average(pointwise, weights=rows.weights)
+    return float(np.sqrt(rows.weights @ centred**2))

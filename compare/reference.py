@@ -1,0 +1,116 @@
+"""The posterior that estimates are judged by. It is finished before any estimate is seen."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mixcheck.compare.relabel import Probe
+from mixcheck.compare.summary import Health, health_of, r_hat, summarise
+from mixcheck.data import Array
+from mixcheck.data.progress import progress
+from mixcheck.em import Mixture
+from mixcheck.em.family import Indices
+from mixcheck.em.steps import work
+from mixcheck.models.posterior import Draws, Posterior
+from mixcheck.models.sampling import to_datatree
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# While the sampler is unhealthy it tries again, with more draws and smaller steps…
+RETRIES = (
+    {"draws": 4000, "tune": 1000, "target_accept": 0.95},
+    {"draws": 16000, "tune": 2000, "target_accept": 0.99},
+)
+BUDGET = 1e12  # …unless that would take more multiplications than this: about a minute on two cores
+OVERHEAD = 30_000  # what a pass costs beside its rows
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    posterior: Posterior
+    draws: Draws  # relabelled
+    orders: Indices  # draw's component j was the sampler's orders[chain, draw, j]
+    probe: Probe
+    shares: Array  # the probe's mean responsibilities, which define the labels
+    summary: dict[str, Array]
+    rounds: int
+
+    @property
+    def mixture(self) -> Mixture:
+        return self.posterior.mixture
+
+    @cached_property
+    def health(self) -> Health:
+        return health_of(self.summary, self.draws.statistics["diverging"])
+
+    def order_for(self, table: Array) -> Indices:
+        """table[order] is on the posterior's labels."""
+        return self.probe.match(self.shares, table)[0]
+
+    def aligned(self, table: Array) -> Array:
+        return table[self.order_for(table)]
+
+    def values(self, table: Array) -> Array:
+        """One for each row of the summary."""
+        return self.mixture.flatten(self.mixture.to_parameters(self.aligned(table)))
+
+    @cached_property
+    def masses(self) -> Array:
+        """Of every mode found. One that was too light to sample has its Laplace mass."""
+        laplace = [mode.laplace_mass for mode in self.posterior.modes]
+        return np.concatenate([self.draws.masses, laplace[len(self.draws.masses) :]])
+
+    @cached_property
+    def r_hat_before(self) -> Array:
+        """As the sampler left the labels."""
+        if (self.orders == np.arange(self.mixture.k)).all():
+            return self.summary["r_hat"]
+        unsorted = self.draws.permuted(self.orders.argsort(axis=-1)).tables
+        return r_hat(self.mixture.flatten(self.mixture.to_parameters(unsorted)))
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        modes = np.array([self.aligned(mode.table) for mode in self.posterior.modes])
+        tree = to_datatree(self.posterior, self.draws, modes)
+        stats = tree["sample_stats"].to_dataset()
+        stats["sampler_label"] = (("chain", "draw", "component"), self.orders.astype(np.int8))
+        tree["sample_stats"] = stats.assign_coords(component=np.arange(self.mixture.k))
+        return tree
+
+
+def sample_reference(posterior: Posterior, **settings: Any) -> Reference:
+    """Sample and relabel, until healthy. With `draws` among the settings, sample just once."""
+    reference = _relabelled(posterior, posterior.draw(**settings))
+    for retry in () if "draws" in settings else RETRIES:
+        if not reference.health.faults or not _affordable(reference, retry):
+            break
+        last = reference.draws.settings
+        draws = posterior.draw(**last | {name: max(last[name], retry[name]) for name in retry})
+        reference = replace(_relabelled(posterior, draws), rounds=reference.rounds + 1)
+    return reference
+
+
+def _affordable(reference: Reference, retry: dict[str, Any]) -> bool:
+    posterior, draws = reference.posterior, reference.draws
+    chains, length = draws.settings["chains"], retry["draws"] + retry["tune"]
+    passes = chains * length * 1.5 * draws.statistics["n_steps"].mean() * len(draws.masses)
+    cost = work(posterior.problem, draws.tables[0, 0]) + OVERHEAD
+    return length <= posterior.most_steps(chains) and passes * cost <= BUDGET
+
+
+def _relabelled(posterior: Posterior, draws: Draws) -> Reference:
+    mixture, main = posterior.mixture, posterior.modes[draws.masses.argmax()].table
+    with progress("Relabelling and diagnosing the draws"):
+        probe = Probe.around(mixture, main)
+        orders, shares = probe.relabel(draws.tables, main)
+        parameters = mixture.to_parameters(draws.permuted(orders).tables)
+        usual = mixture.usual_order(
+            {n: values.mean(axis=(0, 1)) for n, values in parameters.items()}
+        )
+        values = mixture.flatten({n: values[:, :, usual] for n, values in parameters.items()})
+        summary = summarise(values, draws.statistics["total_log_prior"])
+    orders = orders[..., usual]
+    return Reference(posterior, draws.permuted(orders), orders, probe, shares[:, usual], summary, 1)

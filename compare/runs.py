@@ -1,0 +1,108 @@
+"""Saved runs: open one, and label new rows with it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mixcheck.compare.comparison import POSTERIOR, Comparison
+from mixcheck.compare.memberships import posterior_memberships
+from mixcheck.compare.selection import Selection
+from mixcheck.data import Array, InputError, read_table
+from mixcheck.data.folders import RESULT, is_run, read_json
+from mixcheck.em import Finding, Fit
+from mixcheck.em.saved import FORMAT, read_fit
+from mixcheck.models import prior_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type Run = Fit | Comparison | Selection
+
+
+def fit_of(run: Run) -> Fit:
+    return run if isinstance(run, Fit) else run.em if isinstance(run, Comparison) else run.best
+
+
+def load(folder: str | Path) -> Run:
+    """Open what `save` or a command wrote."""
+    folder = Path(folder).parent if Path(folder).name == RESULT else Path(folder)
+    record = read_json(folder / RESULT)
+    if not is_run(folder):
+        raise InputError(f"{folder} isn't a mixcheck run.")
+    if record.get("format") != FORMAT:
+        raise InputError(
+            f"{folder} has format {record.get('format')!r}. Upgrade mixcheck to open it."
+        )
+    try:
+        em = read_fit(folder, record)
+        if "best_k" in record:
+            return Selection(_frame(record["table"], "k"), em)
+        return _comparison(folder, record, em) if "verdict" in record else em
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{folder / RESULT} is damaged: {error!r}.") from None
+
+
+def _frame(rows: list[dict[str, Any]], index: str) -> "pd.DataFrame":
+    import pandas as pd
+
+    numbers = [{key: float("nan") if v is None else v for key, v in row.items()} for row in rows]
+    return pd.DataFrame(numbers).set_index(index)
+
+
+def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
+    import xarray as xr
+
+    try:
+        idata = xr.load_datatree(folder / POSTERIOR, engine="h5netcdf")
+    except (OSError, ValueError):
+        raise InputError(f"{folder / POSTERIOR} is missing or damaged.") from None
+    return Comparison(
+        findings=[Finding(**finding) for finding in record["findings"]],
+        table=_frame(record["table"], "parameter"),
+        em=em,
+        idata=idata,
+        prior=prior_for(em.family, record["prior"]),
+        optima=_frame(record["optima"], "optimum"),
+        modes=_frame(record["modes"], "mode"),
+        **{key: record[key] for key in ("verdict", "reason", "given", "posterior", "bootstrap")},
+    )
+
+
+def predict(
+    run: Run | str | Path,
+    X: Any,
+    *,
+    trials: int | None = None,
+    drop_missing: bool = False,
+    **options: Any,
+) -> "pd.DataFrame":
+    """X's own columns, then each row's component and probabilities: EM's, and the posterior's.
+
+    Columns are matched by name. A run whose rows all had the same trials lends them to X.
+    """
+    run = load(run) if isinstance(run, str | Path) else run
+    em, table = fit_of(run), read_table(X, **options)
+    last = em.data.values[:, -1]
+    lacks_trials = em.data.columns[-1] == "trials" and "trials" not in map(str.lower, table.names)
+    if (
+        trials is None
+        and lacks_trials
+        and (table.named or len(table.names) == 1)
+        and last.min() == last.max()
+    ):
+        trials = int(last[0])
+    rows = em.read_rows(table, trials=trials, drop_missing=drop_missing)
+    added = _labelled("", em.mixture.evaluate(em.table, rows.values)[0])
+    if isinstance(run, Comparison):
+        added |= _labelled("posterior_", posterior_memberships(em.mixture, run.idata, rows.values))
+    frame = table.frame if rows.kept is None else table.frame.iloc[rows.kept]
+    prefix = ""
+    while any(prefix + name in frame.columns for name in added):
+        prefix += "mixcheck_"
+    labelled = frame.assign(**{prefix + name: values for name, values in added.items()})
+    labelled.attrs["notes"] = (f"Columns used: {', '.join(rows.columns)}.", *rows.notes)
+    return labelled
+
+
+def _labelled(prefix: str, probabilities: Array) -> dict[str, Any]:
+    each = {f"{prefix}probability_{k}": column for k, column in enumerate(probabilities.T)}
+    return {f"{prefix}component": probabilities.argmax(axis=1), **each}

@@ -1,0 +1,27 @@
+"""Put two fits on the same labels, by the rows that their components hold."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixcheck.data import Array
+from mixcheck.em.family import Indices
+
+
+def assign(cost: Array, allowed: NDArray[np.bool_]) -> Indices:
+    """For each row of a (K, K) cost, the column that it gets in the cheapest pairing."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and most fits never ask
+
+    return linear_sum_assignment(np.where(allowed, cost, np.inf))[1]
+
+
+def match(
+    reference: Array, other: Array, counts: Array, allowed: NDArray[np.bool_]
+) -> tuple[Indices, float]:
+    """Match two sets of responsibilities (rows, K).
+
+    Returns the order in which other[:, order] follows the reference, and the share of rows that
+    would then have to change component.
+    """
+    moved = np.array([counts @ abs(other - column[:, None]) for column in reference.T])
+    order = assign(moved, allowed)
+    return order, float(moved[range(len(order)), order].sum() / (2 * counts.sum()))

@@ -1,0 +1,198 @@
+"""What `fit` returns."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import xlogy
+
+from mixcheck.data import Array, InputError, Observations, observe
+from mixcheck.data.folders import plain
+from mixcheck.data.table import name_by_place
+from mixcheck.em import information
+from mixcheck.em.family import Family, Finding, Indices, Parameters
+from mixcheck.em.findings import about_estimate, degenerate_components
+from mixcheck.em.mixture import Mixture
+from mixcheck.em.rows import pieces
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def numbered(d: int) -> list[tuple[str, ...]]:
+    """The names that the columns of an array, and of a headerless file, are given."""
+    return [tuple(f"x{i}" for i in range(d)), tuple(map(name_by_place, range(d)))]
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """One place where EM's starts ended."""
+
+    mixture: Mixture = field(repr=False)
+    table: Array = field(repr=False)
+    log_likelihood: float  # of a collapse: at the last step before it
+    starts: int
+    converged: bool
+    degenerate: bool
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.mixture.to_parameters(self.table)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A maximum-likelihood estimate. Parameters are in the data's units, component axis first."""
+
+    mixture: Mixture
+    table: Array
+    history: Array  # the log-likelihood at the start and after each step
+    converged: bool
+    optima: tuple[Optimum, ...]  # best first, degenerate ones last
+    seed: int = 0
+    path: Array | None = None
+    command: str = ""  # that made it, if a command line did
+    versions: dict[str, str] | None = None  # that made it, if it was loaded
+
+    @property
+    def data(self) -> Observations:
+        return self.mixture.data
+
+    @property
+    def family(self) -> Family:
+        return self.mixture.family
+
+    @property
+    def k(self) -> int:
+        return self.mixture.k
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return self.mixture.to_parameters(self.table)
+
+    @property
+    def steps(self) -> list[Parameters]:
+        """The parameters beside each entry of `history`, after plain steps from a given start."""
+        return [] if self.path is None else [self.mixture.to_parameters(t) for t in self.path]
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.history[-1])
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def n_parameters(self) -> int:
+        return self.mixture.n_parameters
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """Lower is better."""
+        return self.n_parameters * float(np.log(self.data.n_obs)) - 2 * self.log_likelihood
+
+    @cached_property
+    def icl(self) -> float:
+        """BIC, less twice the log-probability of each row's likeliest label, as in mclust."""
+        rows, certainty = self.mixture.rows, 0.0
+        for piece in pieces(len(rows.values)):
+            likeliest = self.mixture.evaluate(self.table, rows.values[piece])[0].max(axis=1)
+            certainty += xlogy(1 if rows.counts is None else rows.counts[piece], likeliest).sum()
+        return self.bic - 2 * float(certainty)
+
+    @cached_property
+    def degenerate(self) -> bool:
+        return len(degenerate_components(self.mixture, self.table)) > 0
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        found = about_estimate(self.mixture, self.table, self.optima)
+        if self.converged or self.degenerate:
+            return found
+        message = (
+            f"EM was still climbing when it stopped, after {self.iterations} steps. "
+            "Allow more with max_iter."
+        )
+        return [Finding("not-converged", message), *found]
+
+    @cached_property
+    def standard_errors(self) -> Parameters:
+        """From the observed information: NaN at a boundary, and at a degenerate or flat optimum."""
+        if self.degenerate or any(found.code == "not-identifiable" for found in self.findings):
+            return information.no_standard_errors(self.parameters)
+        return information.standard_errors(self.mixture, self.table)
+
+    @cached_property
+    def responsibilities(self) -> Array:
+        """(rows, K): the probability that each row of the data came from each component."""
+        return self.mixture.evaluate(self.table)[0]
+
+    @property
+    def labels(self) -> Indices:
+        return self.responsibilities.argmax(axis=1)
+
+    def read_rows(self, X: Any, **reading: Any) -> Observations:
+        """New rows, with the fitted columns: by name where X has names, else by position."""
+        names = self.data.columns[: -1 if reading.get("trials") is not None else None]
+        was_nameless = names in numbered(len(names))
+        rows = observe(X, columns=None if was_nameless else names, **reading)
+        if len(rows.columns) != self.mixture.d:
+            raise InputError(
+                f"The fit has {self.mixture.d} columns, and these rows have {list(rows.columns)}."
+            )
+        return self.family.check(rows)
+
+    def predict_proba(self, X: Any, **reading: Any) -> Array:
+        return self.mixture.evaluate(self.table, self.read_rows(X, **reading).values)[0]
+
+    def predict(self, X: Any, **reading: Any) -> Indices:
+        """Each row's likeliest component."""
+        return self.predict_proba(X, **reading).argmax(axis=1)
+
+    def log_density(self, X: Any, **reading: Any) -> Array:
+        return self.mixture.evaluate(self.table, self.read_rows(X, **reading).values)[1]
+
+    def reordered(self, order: ArrayLike) -> "Fit":
+        """The same fit, in which component j is this one's order[j]."""
+        path = None if self.path is None else self.path[:, np.asarray(order)]
+        return replace(self, table=self.table[np.asarray(order)], path=path)
+
+    def summary(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        flatten = self.mixture.flatten
+        columns = {"em": flatten(self.parameters), "em_se": flatten(self.standard_errors)}
+        return pd.DataFrame(columns, index=pd.Index(self.mixture.names, name="parameter"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `result.json` holds."""
+        from mixcheck.em.saved import fit_record
+
+        return plain(fit_record(self))
+
+    def save(self, folder: str | Path | None = None) -> Path:
+        """Write a run folder, by default a new one under runs/. `mixcheck.compare.load` opens it."""
+        from mixcheck.em.saved import save_run
+
+        return save_run(self, self.to_dict(), folder, "fit", {})
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "not converged"
+        return (
+            f"Fit({self.family}, k={self.k}, columns={list(self.data.columns)}, "
+            f"log_likelihood={self.log_likelihood:.4f}, {state})"
+        )
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        found = "".join(f"<li><b>{code}</b>: {escape(text)}</li>" for code, text in self.findings)
+        return f"<p>{escape(repr(self))}</p><ul>{found}</ul>{self.summary().to_html()}"

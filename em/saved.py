@@ -1,0 +1,119 @@
+"""A fit as `result.json` and `data.npz`, and back. docs/formats.md describes both."""
+
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from mixcheck.data import InputError, Observations
+from mixcheck.data.folders import RESULT, Writers, to_json, write_run
+from mixcheck.em.families import family_named
+from mixcheck.em.mixture import Mixture
+from mixcheck.em.result import Fit, Optimum
+
+FORMAT = 1
+DATA = "data.npz"
+ARRAYS = ("values", "counts", "lines", "kept")
+LIBRARIES = ("mixcheck", "numpy", "scipy", "numba", "pymc", "nutpie", "arviz")
+
+
+def versions(result: Fit) -> Mapping[str, str]:
+    """Of what made this fit."""
+    return result.versions or {"python": platform.python_version()} | {
+        n: version(n) for n in LIBRARIES
+    }
+
+
+def fit_record(result: Fit) -> dict[str, Any]:
+    data = result.data
+    return {
+        "format": FORMAT,
+        "family": result.family.name,
+        "family_options": result.family.options,
+        "k": result.k,
+        "n_obs": data.n_obs,
+        "columns": data.columns,
+        "source": data.source,
+        "notes": data.notes,
+        "held_weights": result.mixture.held_weights,
+        "em": {
+            "log_likelihood": result.log_likelihood,
+            "bic": result.bic,
+            "n_parameters": result.n_parameters,
+            "iterations": result.iterations,
+            "converged": result.converged,
+            "parameters": result.parameters,
+            "history": result.history,
+            "optima": [
+                {
+                    "log_likelihood": optimum.log_likelihood,
+                    "starts": optimum.starts,
+                    "converged": optimum.converged,
+                    "degenerate": optimum.degenerate,
+                    "parameters": optimum.parameters,
+                }
+                for optimum in result.optima
+            ],
+        },
+        "findings": [finding._asdict() for finding in result.findings],
+        "seed": result.seed,
+        "command": result.command,
+        "versions": versions(result),
+    }
+
+
+def save_run(
+    result: Fit, record: Mapping[str, Any], folder: str | Path | None, kind: str, more: Writers
+) -> Path:
+    arrays = {n: value for n in ARRAYS if (value := getattr(result.data, n)) is not None}
+    if result.path is not None:
+        steps = result.mixture.to_parameters(result.path)
+        arrays |= {f"steps_{name}": values for name, values in steps.items()}
+    writers: Writers = {
+        RESULT: lambda path: path.write_text(to_json(record), encoding="utf-8"),
+        DATA: lambda path: np.savez(path, **arrays),
+        **more,
+    }
+    return write_run(folder, f"{Path(result.data.source).stem}-{kind}", writers)
+
+
+def read_fit(folder: Path, record: Mapping[str, Any]) -> Fit:
+    try:
+        with np.load(folder / DATA, allow_pickle=False) as stored:
+            arrays = dict(stored)
+    except (OSError, ValueError, EOFError, BadZipFile):
+        raise InputError(f"{folder / DATA} is missing or damaged.") from None
+    data = Observations(
+        columns=tuple(record["columns"]),
+        source=record["source"],
+        notes=tuple(record["notes"]),
+        **{name: arrays.get(name) for name in ARRAYS},  # type: ignore[arg-type]
+    )
+    family = family_named(record["family"], **record["family_options"])
+    mixture, em = Mixture.of(data, family, record["k"], record["held_weights"]), record["em"]
+
+    def table(parameters: Mapping[str, Any]) -> Any:
+        return mixture.to_table(mixture.read(parameters))
+
+    optima = tuple(
+        Optimum(
+            mixture,
+            table(o["parameters"]),
+            o["log_likelihood"],
+            o["starts"],
+            o["converged"],
+            o["degenerate"],
+        )
+        for o in em["optima"]
+    )
+    path = None
+    if "steps_weight" in arrays:
+        steps = zip(*(arrays[f"steps_{name}"] for name in em["parameters"]), strict=True)
+        path = np.array([table(dict(zip(em["parameters"], step, strict=True))) for step in steps])
+    history = np.array(em["history"], float)
+    provenance = record["seed"], path, record["command"], record["versions"]
+    return Fit(mixture, table(em["parameters"]), history, em["converged"], optima, *provenance)

@@ -1,0 +1,197 @@
+"""Run EM from many starts, and catalogue where they end."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from mixcheck.data import Array
+from mixcheck.data.progress import progress
+from mixcheck.em.family import Indices
+from mixcheck.em.loop import Climb, climb
+from mixcheck.em.matching import match
+from mixcheck.em.mixture import Mixture
+from mixcheck.em.rows import Rows, subsample, to_blocks
+from mixcheck.em.starts import RECIPES, partition, table_from
+from mixcheck.em.steps import Problem, e_step, work
+from mixcheck.em.tables import memberships
+from mixcheck.em.threads import spread
+
+SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best optima finished on all
+SEARCH_STEPS = 600  # a start that needs more goes on only if it is among the best
+FEWEST_STARTS, MOST_STARTS = 10, 100
+SEARCH_WORK = 8_000_000  # starts × the work of a pass: cheap problems get more starts
+THREADS_FROM = 50_000  # work a pass; below it, threads would mostly wait for Python
+FINALISTS = 4
+SAME_HEIGHT, SAME_ROWS = 1e-3, 0.1  # one optimum: within this log-likelihood and share of rows
+
+
+@dataclass(frozen=True, eq=False)
+class Summit:
+    """A distinct end point, and the best run that reached it."""
+
+    run: Climb
+    degenerate: bool
+    starts: int = 1
+    finished: bool = False  # it has had every step that it will get
+
+
+def is_degenerate(mixture: Mixture, run: Climb) -> bool:
+    if run.collapsed_at:
+        return True
+    parameters = mixture.to_parameters(run.table)
+    return bool(
+        mixture.family.spurious(parameters, parameters["weight"] * mixture.data.n_obs).any()
+    )
+
+
+class Search:
+    """Of the likelihood; or of a `posterior`, none of whose finite optima is degenerate."""
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        seed: int,
+        max_iter: int,
+        tol: float,
+        accelerate: bool = True,
+        posterior: Problem | None = None,
+    ) -> None:
+        self.mixture, self.max_iter, self.has_prior = mixture, max_iter, posterior is not None
+        self.climb = partial(climb, tol=tol, accelerate=accelerate)
+        self.rng = np.random.default_rng(seed)
+        size = max(SEARCH_ROWS, 15 * mixture.k * (mixture.d + 1))
+        self.rows: Rows = subsample(mixture.rows, mixture.family, mixture.units, size, seed)
+        self.whole = self.problem = posterior or mixture.problem
+        self.sampled = self.rows is not mixture.rows
+        if self.sampled:
+            blocks, counts = to_blocks(self.rows, mixture.family, mixture.units)
+            self.problem = self.whole._replace(blocks=blocks, counts=counts)
+        self.views = mixture.family.views(self.rows.values, mixture.units)
+        self.blank = np.zeros(mixture.slots.shape)
+        if mixture.held_weights is not None:
+            self.blank[:, -1] = np.log(mixture.held_weights)
+
+    def run(self, starts: int | None = None) -> list[Summit]:
+        """The optima, best first and degenerate ones last."""
+        k, cost = self.mixture.k, work(self.problem, self.blank)
+        usual = 1 if k == 1 else int(np.clip(SEARCH_WORK // cost, FEWEST_STARTS, MOST_STARTS))
+        fresh = [
+            partial(self._fresh_start, i, rng)
+            for i, rng in enumerate(self.rng.spawn(starts or usual))
+        ]
+        stage = "Searching for the posterior's modes" if self.has_prior else "Running EM"
+        with progress(stage):
+            summits = self._explore([], fresh)
+            for _ in range(k if starts is None and k > 2 else 0):
+                best = summits[0]
+                summits = self._explore(summits, self._repairs(best.run.table))
+                if summits[0].run is best.run:
+                    break
+            return self._finish(summits)
+
+    def _start_from(self, labels: Indices, blur: float = 0.0) -> Array:
+        least_blur = 0.1 * self.mixture.k / len(labels)
+        return table_from(self.problem, self.blank, labels, max(blur, least_blur))
+
+    def _fresh_start(self, number: int, rng: np.random.Generator) -> Array:
+        recipe, view = RECIPES[number % len(RECIPES)], self.views[number % len(self.views)]
+        labels = partition(view, self.rows.weights, self.mixture.k, recipe, rng)
+        return self._start_from(labels, recipe.blur)
+
+    def _repairs(self, table: Array) -> list[Callable[[], Array]]:
+        """Starts that drop the least useful component, and split each of the others in turn."""
+        without = [np.delete(table, c, axis=0) for c in range(len(table))]
+        spare = int(np.argmax([e_step(self.problem, rest)[0] for rest in without]))
+        labels = self._responsibilities(without[spare]).argmax(axis=1)
+        labels += labels >= spare
+
+        def split(component: int, rng: np.random.Generator) -> Array:
+            inside, moved = np.flatnonzero(labels == component), labels.copy()
+            points = self.views[-1][:, inside]
+            halves = partition(points, self.rows.weights[inside], 2, RECIPES[0], rng)
+            moved[inside[halves == 1]] = spare
+            return self._start_from(moved)
+
+        return [partial(split, c, self.rng.spawn(1)[0]) for c in np.unique(labels)]
+
+    def _explore(self, summits: list[Summit], starts: list[Callable[[], Array]]) -> list[Summit]:
+        steps = min(self.max_iter, SEARCH_STEPS)
+        each = spread if work(self.problem, self.blank) > THREADS_FROM else map
+        runs = each(lambda start: self.climb(self.problem, start(), steps), starts)
+        return self._catalogue(summits, ((run, 1) for run in runs))
+
+    def _catalogue(
+        self, summits: list[Summit], runs: Iterable[tuple[Climb, int]], finished: bool = False
+    ) -> list[Summit]:
+        summits = list(summits)
+        for run, starts in runs:
+            known = next((i for i, s in enumerate(summits) if self._same(s.run, run)), None)
+            if known is None:
+                degenerate = (
+                    bool(run.collapsed_at) if self.has_prior else is_degenerate(self.mixture, run)
+                )
+                summits.append(Summit(run, degenerate, starts, finished))
+            else:
+                seen = summits[known]
+                better = run.converged > seen.run.converged and run.value >= seen.run.value
+                best = run if better or run.value > seen.run.value + 1e-6 else seen.run
+                summits[known] = Summit(
+                    best, seen.degenerate, seen.starts + starts, seen.finished or finished
+                )
+        return sorted(summits, key=_rank)
+
+    def _same(self, a: Climb, b: Climb) -> bool:
+        if a.collapsed_at or b.collapsed_at:
+            return a.collapsed_at == b.collapsed_at
+        if abs(a.value - b.value) > SAME_HEIGHT:
+            return False
+        if abs(np.sort(a.table[:, 0]) - np.sort(b.table[:, 0])).max() < 1e-3:
+            return True
+        first, second = self._responsibilities(a.table), self._responsibilities(b.table)
+        return match(first, second, self.rows.weights, self.mixture.exchangeable)[1] < SAME_ROWS
+
+    def _responsibilities(self, table: Array) -> Array:
+        return memberships(self.problem, table, len(self.rows.values))[:, :-1]
+
+    def _finish(self, summits: list[Summit]) -> list[Summit]:
+        """Take the contenders to the top, on all the rows. The rest are only measured on them."""
+        margin = 10.0
+        if self.sampled:
+            margin += (
+                2
+                * self.mixture.n_parameters
+                * len(self.mixture.rows.values)
+                / len(self.rows.values)
+            )
+            measured = [
+                (self.climb(self.whole, s.run.table, 5 * bool(s.run.collapsed_at)), s.starts)
+                for s in summits
+            ]
+            summits = self._catalogue([], measured)
+        for turn in count():
+            top = summits[0]
+            for summit in summits[: FINALISTS if turn < FINALISTS else 1]:
+                close = (
+                    summit.degenerate == top.degenerate
+                    and summit.run.value > top.run.value - margin
+                )
+                if close and not (
+                    summit.finished or summit.run.converged or summit.run.collapsed_at
+                ):
+                    break
+            else:
+                break
+            before = summit.run
+            more = self.climb(self.whole, before.table, self.max_iter + 1 - len(before.history))
+            run = more._replace(history=np.concatenate([before.history[:-1], more.history]))
+            others = [other for other in summits if other is not summit]
+            summits = self._catalogue(others, [(run, summit.starts)], finished=True)
+        return summits
+
+
+def _rank(summit: Summit) -> tuple[bool, bool, float]:
+    collapsed = bool(summit.run.collapsed_at)
+    return summit.degenerate, collapsed, -(summit.starts if collapsed else summit.run.value)

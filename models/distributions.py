@@ -1,0 +1,134 @@
+"""The Gaussian prior as PyMC sees it: variables in the user's units, sampled in whitened ones."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.transforms import Transform
+from scipy.special import softmax
+
+from mixcheck.data import Array
+from mixcheck.em.family import Units
+from mixcheck.models.gaussian import CovariancePrior
+
+SCALE_CANDIDATES = 256  # the floor tilts Ψ's prior, so Ψ is drawn by importance resampling
+
+
+class Whiten(Transform):
+    name = "whitened"
+    ndim_supp = 1
+
+    def __init__(self, units: Units) -> None:
+        self.units = units
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return (pt.as_tensor(value) - self.units.centre) @ self.units.inverse.T
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.as_tensor(value) @ self.units.scale.T + self.units.centre
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.zeros(value.shape[:-1]) - self.units.log_jacobian
+
+
+class PrecisionFactor(Transform):
+    """Covariances as the free entries of W, where WᵀW is the whitened precision: as EM has them."""
+
+    name = "factor"
+    ndim_supp = 3
+
+    def __init__(self, k: int, units: Units, prior: CovariancePrior) -> None:
+        d = len(units.centre)
+        labels = np.full((k, d, d), -1)
+        labels[:, np.tri(d, dtype=bool)] = prior.structure.slots(k, d)
+        distinct, first = np.unique(labels, return_index=True)
+        self.units, self.identity = units, np.eye(d, dtype=bool)
+        self.slots = np.where(labels < 0, -1, np.searchsorted(distinct[distinct >= 0], labels))
+        self.free = component, i, j = np.unravel_index(first[distinct >= 0], labels.shape)
+        # Wᵢᵢ's power in the Jacobians from W to the precision, and from that to the covariance.
+        self.powers = (i == j) * (np.minimum(i + 1, prior.block) + 1 - 2.0 * (prior.block + 1))
+
+    def whitener(self, covariance: Any) -> Any:
+        return _invert_lower(self.units.inverse @ pt.linalg.cholesky(covariance))
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        entries = self.whitener(pt.as_tensor(value))[(..., *self.free)]
+        return pt.where(self.free[1] == self.free[2], pt.log(abs(entries)), entries)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        entries = pt.as_tensor(value)[..., self.slots] * (self.slots >= 0)
+        whitener = pt.where(self.identity, pt.exp(entries * self.identity), entries)
+        root = self.units.scale @ _invert_lower(whitener)
+        return root @ root.mT
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return (value * self.powers).sum(axis=-1)
+
+
+def _invert_lower(matrix: Any) -> Any:
+    return pt.linalg.solve_triangular(matrix, pt.eye(matrix.shape[-1]), lower=True, b_ndim=2)
+
+
+def _log_det_of_root(root: Any) -> Any:
+    return pt.log(pt.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
+
+
+def covariances(k: int, units: Units, prior: CovariancePrior) -> Any:
+    """Declare `covariance`. Its log-density is over the free entries, and up to a constant."""
+    d, transform = len(units.centre), PrecisionFactor(k, units, prior)
+    distinct = 1 if prior.structure.shared else k
+    once = 1 / d if prior.structure.isotropic else 1.0
+
+    def logp(value: Any, shape_of: Any) -> Any:
+        whitener = transform.whitener(value[..., :distinct, :, :])
+        precision = (whitener.mT @ whitener).sum(axis=-3)
+        given = pt.linalg.cholesky(precision + prior.scale_precision * np.eye(d))
+        return (
+            once * (prior.df + prior.block + 1) * _log_det_of_root(whitener).sum(axis=-1)
+            - once * (prior.block + distinct * prior.df) * _log_det_of_root(given)
+            - (prior.floor * precision).sum(axis=(-2, -1)) / 2
+        )
+
+    def random(shape_of: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
+        draws = [_draw(k, prior, rng) for _ in np.ndindex(tuple(size or ()))]
+        return units.scale @ np.reshape(draws, (*(size or ()), k, d, d)) @ units.scale.T
+
+    typical = np.tile(units.scale @ units.scale.T * prior.block / prior.scale_precision, (k, 1, 1))
+    return pm.CustomDist(
+        "covariance",
+        typical,
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size, shape_of: shape_of,
+        signature="(k,d,d)->(k,d,d)",
+        dims=("component", "column", "other_column"),
+        default_transform=transform,
+        class_name="SharedScaleInverseWishart",
+    )
+
+
+def _wishart(df: float, scale: Array, number: int, rng: np.random.Generator) -> Array:
+    """Bartlett's construction, for scales (..., b, b): the draws are (number, ..., b, b)."""
+    b = scale.shape[-1]
+    root = np.tril(rng.standard_normal((number, *scale.shape)), -1)
+    root[..., range(b), range(b)] = np.sqrt(rng.chisquare(df - np.arange(b), root.shape[:-1]))
+    root = np.linalg.cholesky(scale) @ root
+    return root @ root.mT
+
+
+def _draw(k: int, prior: CovariancePrior, rng: np.random.Generator) -> Array:
+    """Whitened covariances, (K, d, d), block by block."""
+    d, b, structure = len(prior.floor), prior.block, prior.structure
+    distinct = 1 if structure.shared else k
+    out = np.zeros((k, d, d))
+    for start in range(0, 1 if structure.isotropic else d, b):
+        block = slice(start, start + b)
+        floor = prior.floor[block, block] * (d if structure.isotropic else 1)
+        scales = _wishart(b, np.eye(b) / prior.scale_precision, SCALE_CANDIDATES, rng)
+        tilt = np.linalg.slogdet(scales)[1] - np.linalg.slogdet(scales + floor)[1]
+        scale = rng.choice(scales, p=softmax(tilt * distinct * prior.df / 2))
+        out[:, block, block] = np.linalg.inv(
+            _wishart(prior.df, np.linalg.inv(scale + floor), distinct, rng)
+        )
+    return out[:, :1, :1] * np.eye(d) if structure.isotropic else out

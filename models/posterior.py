@@ -1,0 +1,128 @@
+"""The posterior of a mixture: its modes, and draws from it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mixcheck.data import Array, InputError
+from mixcheck.em import Mixture
+from mixcheck.em.family import Indices
+from mixcheck.em.mixture import whole_number
+from mixcheck.em.steps import Problem, work_a_row
+from mixcheck.models.modes import Mode, find_modes
+from mixcheck.models.nuts import run_nuts
+from mixcheck.models.prior import Prior
+from mixcheck.models.target import log_priors, overlay
+
+CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 300, 0.85
+LEAST_MASS, MOST_MODES = 3e-4, 6  # the modes that are sampled
+MOST_PARAMETERS = 1000
+MOST_WORK = 2_000_000_000  # a pass: about 1,600,000 rows of ten columns at K=8
+MOST_NUMBERS = 100_000_000  # chains × draws × numbers a draw
+KEPT_STATISTICS = ("diverging", "energy", "step_size", "depth", "n_steps", "mean_tree_accept")
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    tables: Array  # (chains, draws, K, width)
+    statistics: dict[str, np.ndarray]  # each (chains, draws)
+    masses: Array  # of the sampled modes
+    settings: dict[str, Any]
+
+    def permuted(self, order: Indices) -> "Draws":
+        """Component j of each draw becomes its order[chain, draw, j]."""
+        return replace(self, tables=np.take_along_axis(self.tables, order[..., None], axis=2))
+
+
+def check_size(mixture: Mixture) -> None:
+    """Refuse at once a posterior that would take hours."""
+    if mixture.n_parameters > MOST_PARAMETERS:
+        raise InputError(
+            f"This posterior has {mixture.n_parameters:,} parameters, and the limit is "
+            f"{MOST_PARAMETERS:,}. Use fewer columns or components, a simpler --covariance, or `fit`."
+        )
+    rows = len(mixture.rows.values)
+    if (most := MOST_WORK // work_a_row(mixture.slots)) < rows:
+        raise InputError(
+            f"This model can be sampled on at most {most:,} distinct rows, not {rows:,}. "
+            "Use a random sample of them, or `fit`."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    mixture: Mixture
+    prior: Prior
+    seed: int
+
+    def __post_init__(self) -> None:
+        whole_number("seed", self.seed, 0)
+        check_size(self.mixture)
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.prior.added_to(self.mixture)
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        return find_modes(self.mixture, self.problem, self.seed)
+
+    @property
+    def sampled_modes(self) -> list[Mode]:
+        return [mode for mode in self.modes[:MOST_MODES] if mode.laplace_mass >= LEAST_MASS]
+
+    def check_settings(self, draws: int, tune: int, chains: int, target_accept: float) -> None:
+        steps = whole_number("draws", draws, 10) + whole_number("tune", tune, 20)
+        if not 0 < target_accept < 1:
+            raise InputError(f"target_accept must lie between 0 and 1, not {target_accept}.")
+        if steps > (most := self.most_steps(whole_number("chains", chains, 2))):
+            raise InputError(
+                f"With {chains} chains, this model has room for {most:,} draws and tuning steps."
+            )
+
+    def most_steps(self, chains: int) -> int:
+        return MOST_NUMBERS // (chains * (2 * self.mixture.slots.size + 30))
+
+    def draw(
+        self,
+        draws: int = DRAWS,
+        tune: int = TUNE,
+        chains: int = CHAINS,
+        target_accept: float = TARGET_ACCEPT,
+    ) -> Draws:
+        self.check_settings(draws, tune, chains, target_accept)
+        settings = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
+        mixture, rng = self.mixture, np.random.default_rng([self.seed, draws])
+        target = overlay(mixture, self.problem, self.sampled_modes)
+        trace = run_nuts(target, seed=int(rng.integers(2**62)), **settings)
+        size, modes = mixture.n_parameters, len(target.roots)
+        z, chance, fits = np.split(
+            trace["posterior"]["record"].values, [size, size + modes], axis=-1
+        )
+        if modes == 1:
+            chance = np.ones((chains, draws, 1))
+        mode = (chance.cumsum(axis=-1)[..., :-1] < rng.random((chains, draws, 1))).sum(axis=-1)
+
+        tables = np.empty((chains, draws, *mixture.slots.shape))
+        for m, (centre, root) in enumerate(
+            zip(target.territory.centres, target.roots, strict=True)
+        ):
+            tables[mode == m] = mixture.move(centre, z[mode == m] @ root.T)
+        log_prior = log_priors(self.problem, tables.reshape(-1, *tables.shape[2:])).reshape(
+            mode.shape
+        )
+        stats = trace["sample_stats"]
+        if modes == 1:
+            log_likelihood = stats["logp"].values - log_prior
+        else:
+            log_likelihood = np.take_along_axis(fits, mode[..., None], axis=-1)[..., 0]
+        log_likelihood += mixture.log_jacobian
+        statistics = {name: stats[name].values for name in KEPT_STATISTICS} | {
+            "lp": log_likelihood + log_prior,
+            "total_log_likelihood": log_likelihood,
+            "total_log_prior": log_prior,
+            "mode": mode,
+        }
+        return Draws(tables, statistics, chance.mean(axis=(0, 1)), settings)

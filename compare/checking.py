@@ -79,7 +79,7 @@ class Judge:
             em = replace(em, converged=case.converged)
         findings = case.findings()
         verdict, reason = decide(case.standing, findings)
-        table, replicates = _table(case, given is not None), None
+        table, replicates = _table(case, em, given is not None), None
         if bootstrap:
             refits = run_bootstrap(em, bootstrap, em.seed)
             table["bootstrap_se"] = refits.standard_errors
@@ -107,12 +107,11 @@ def _frame(columns: dict[str, Any], name: str, index: list[str] | None = None) -
     return pd.DataFrame(columns, index=index).rename_axis(name)
 
 
-def _table(case: Case, given: bool) -> "pd.DataFrame":
+def _table(case: Case, em: Fit, given: bool) -> "pd.DataFrame":
     reference, mixture, summary = case.reference, case.estimate.mixture, case.reference.summary
-    errors = mixture.flatten(case.estimate.standard_errors) if case.converged else np.nan
     columns = {
         "em": case.standing.values,
-        "em_se": errors,
+        "em_se": mixture.flatten(em.standard_errors),
         **({"best_em": case.optima[0].values} if given else {}),
         "map": reference.values(reference.posterior.modes[reference.masses.argmax()].table),
         **{name: summary[name] for name in ("mean", "sd", "lower", "upper")},

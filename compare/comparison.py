@@ -1,9 +1,9 @@
 """What `compare` returns."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,10 +24,11 @@ POSTERIOR = "posterior.nc"
 
 def report_files(run: Any) -> Writers:
     """The report is a later layer, so it joins a run's folder through an entry point."""
-    return {
-        point.name: lambda path, render=point.load(): path.write_text(render(run), encoding="utf-8")  # type: ignore[misc]
-        for point in entry_points(group="mixcheck.reports")
-    }
+
+    def write(point: EntryPoint, path: Path) -> None:
+        path.write_text(point.load()(run), encoding="utf-8")
+
+    return {point.name: partial(write, point) for point in entry_points(group="mixcheck.reports")}
 
 
 def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:

@@ -30,7 +30,7 @@ class Loo(NamedTuple):
     @property
     def pareto_warnings(self) -> int:
         """The rows whose own estimate can't be trusted."""
-        return round(self.rows.weights @ (self.pareto_k > GOOD_PARETO_K))
+        return round(float(self.rows.weights @ (self.pareto_k > GOOD_PARETO_K)))
 
 
 def pointwise_log_likelihood(mixture: Mixture, tables: Array, values: Array) -> Array:
@@ -62,8 +62,10 @@ def loo(mixture: Mixture, idata: "xr.DataTree") -> Loo:
             update(piece.stop)
     pointwise, pareto_k, p_loo = np.concatenate(parts, axis=1)
 
-    modes = idata["modes"].isel(mode=int(np.nanargmax(idata["modes"]["mass"].values)))
-    mode = mixture.to_table({name: modes[name].values for name in ("weight", *mixture.family.dims)})
+    modes = idata["modes"].isel(mode=int(np.nanargmax(np.asarray(idata["modes"]["mass"]))))
+    mode = mixture.to_table(
+        {name: np.asarray(modes[name]) for name in ("weight", *mixture.family.dims)}
+    )
     correction = pointwise - mixture.evaluate(mode, rows.values)[1]
     elpd = mixture.log_likelihood(mode) + rows.weights @ correction
     return Loo(

@@ -22,7 +22,7 @@ def draw_tables(mixture: Mixture, idata: "xr.DataTree", most: int) -> Array:
     chosen = np.linspace(0, total - 1, min(most, total)).astype(int)
     stacked = {}
     for name in ("weight", *mixture.family.dims):
-        values = posterior[name].values
+        values = np.asarray(posterior[name])
         stacked[name] = values.reshape(total, *values.shape[2:])[chosen].reshape(
             -1, *values.shape[3:]
         )

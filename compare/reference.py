@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 # While the sampler is unhealthy it tries again, with more draws and smaller steps…
-RETRIES = (
+RETRIES: tuple[dict[str, Any], ...] = (
     {"draws": 4000, "tune": 1000, "target_accept": 0.95},
     {"draws": 16000, "tune": 2000, "target_accept": 0.99},
 )

@@ -76,8 +76,8 @@ class Kernel:
         self._signature = sigutils.normalize_signature(signature)
 
     @cached_property
-    def compiled(self) -> CFunc:
-        compiled = CFunc(self._function, self._signature, {}, dict(OPTIONS))
+    def compiled(self) -> Any:
+        compiled: Any = CFunc(self._function, self._signature, {}, dict(OPTIONS))
         compiled._cache = _Cache(self._function)
         compiled.compile()
         return compiled
@@ -108,9 +108,11 @@ def caller(signature: Any) -> Any:
     return call
 
 
-@intrinsic
-def pointer_to(_: Any, address: Any) -> Any:
+def _pointer_to(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.inttoptr(values[0], cgutils.voidptr_t)
 
     return types.voidptr(types.intp), generate
+
+
+pointer_to: Any = intrinsic(_pointer_to)

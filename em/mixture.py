@@ -1,7 +1,7 @@
 """A mixture model bound to its data: what EM, the sampler and the comparison all work on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -57,6 +57,10 @@ class Mixture:
         if held is not None and not held.all():
             raise InputError("A held weight can't be 0. Lower K instead.")
         return cls(data, family, k, family.units(data), held)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle no cache: a kernel's address means nothing in another process."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def with_k(self, k: int) -> "Mixture":
         """The same data with other, free, weights. The prepared rows are shared."""

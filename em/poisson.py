@@ -92,7 +92,7 @@ class Poisson(Family):
     def draw(
         self, parameters: Parameters, labels: Indices, rng: np.random.Generator, like: Array | None
     ) -> Array:
-        return rng.poisson(parameters["rate"][labels])[:, None] * 1.0
+        return rng.poisson(parameters["rate"][labels])[:, None].astype(float)
 
     def snap_to_edge(self, components: Array) -> Array:
         return np.full_like(components, -EDGE)

@@ -1,5 +1,6 @@
 """What `fit` returns."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +18,12 @@ from mixcheck.em.family import Family, Finding, Indices, Parameters
 from mixcheck.em.findings import about_estimate, degenerate_components
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.rows import pieces
+from mixcheck.em.steps import work
 
 if TYPE_CHECKING:
     import pandas as pd
+
+CHEAP_WORK = 5e9  # about a second
 
 
 def numbered(d: int) -> list[tuple[str, ...]]:
@@ -125,10 +129,17 @@ class Fit:
 
     @cached_property
     def standard_errors(self) -> Parameters:
-        """From the observed information: NaN at a boundary, and at a degenerate or flat optimum."""
-        if self.degenerate or any(found.code == "not-identifiable" for found in self.findings):
+        """From the observed information: NaN at a boundary, and away from a proper optimum."""
+        flat = any(found.code == "not-identifiable" for found in self.findings)
+        if self.degenerate or flat or not self.converged:
             return information.no_standard_errors(self.parameters)
         return information.standard_errors(self.mixture, self.table)
+
+    @property
+    def errors_are_cheap(self) -> bool:
+        """Whether to show standard errors unasked: they take two passes a parameter."""
+        cost = self.n_parameters * work(self.mixture.problem, self.table)
+        return cost <= CHEAP_WORK or "standard_errors" in vars(self)
 
     @cached_property
     def responsibilities(self) -> Array:
@@ -164,6 +175,12 @@ class Fit:
         """The same fit, in which component j is this one's order[j]."""
         path = None if self.path is None else self.path[:, np.asarray(order)]
         return replace(self, table=self.table[np.asarray(order)], path=path)
+
+    def made_by(self, command: str) -> "Fit":
+        """The same fit, with all that it has worked out, and the command line that reproduces it."""
+        labelled = copy(self)
+        vars(labelled)["command"] = command
+        return labelled
 
     def summary(self) -> "pd.DataFrame":
         import pandas as pd

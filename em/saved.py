@@ -47,6 +47,7 @@ def fit_record(result: Fit) -> dict[str, Any]:
             "iterations": result.iterations,
             "converged": result.converged,
             "parameters": result.parameters,
+            "standard_errors": result.standard_errors if result.errors_are_cheap else None,
             "history": result.history,
             "optima": [
                 {

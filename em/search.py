@@ -1,6 +1,6 @@
 """Run EM from many starts, and catalogue where they end."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -117,7 +117,9 @@ class Search:
 
         return [partial(split, c, self.rng.spawn(1)[0]) for c in np.unique(labels)]
 
-    def _explore(self, summits: list[Summit], starts: list[Callable[[], Array]]) -> list[Summit]:
+    def _explore(
+        self, summits: list[Summit], starts: Sequence[Callable[[], Array]]
+    ) -> list[Summit]:
         steps = min(self.max_iter, SEARCH_STEPS)
         each = spread if work(self.problem, self.blank) > THREADS_FROM else map
         runs = each(lambda start: self.climb(self.problem, start(), steps), starts)

@@ -41,14 +41,14 @@ class BinomialPrior(Prior):
         return np.array([self.alpha, self.beta], float)
 
     def split(self, values: Array) -> tuple[Array, dict[str, Array]]:
-        successes, trials = values.T.astype(np.int64)
-        return successes, {"trials": trials}
+        # pm.Data would cut integer trials to 32 bits.
+        return values[:, 0].astype(np.int64), {"trials": values[:, 1]}
 
     def declare(self, mixture: Mixture, constants: dict[str, Any]) -> Any:
         import pymc as pm
 
         p = pm.Beta("p", self.alpha, self.beta, dims="component")
-        return pm.Binomial.dist(n=constants["trials"][:, None], p=p)
+        return pm.Binomial.dist(n=constants["trials"].astype("int64")[:, None], p=p)
 
     def formulas(self, mixture: Mixture) -> list[str]:
         return [

@@ -1,5 +1,6 @@
 """The Gaussian prior as PyMC sees it: variables in the user's units, sampled in whitened ones."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from mixcheck.em.family import Units
 from mixcheck.models.gaussian import CovariancePrior
 
 SCALE_CANDIDATES = 256  # the floor tilts Ψ's prior, so Ψ is drawn by importance resampling
+
+# Prior draws are made by NumPy on purpose, so PyTensor's notice of that is only noise.
+warnings.filterwarnings("ignore", "Numba will use object mode to run SharedScaleInverseWishart")
 
 
 class Whiten(Transform):
@@ -45,7 +49,7 @@ class PrecisionFactor(Transform):
         distinct, first = np.unique(labels, return_index=True)
         self.units, self.identity = units, np.eye(d, dtype=bool)
         self.slots = np.where(labels < 0, -1, np.searchsorted(distinct[distinct >= 0], labels))
-        self.free = component, i, j = np.unravel_index(first[distinct >= 0], labels.shape)
+        self.free = _, i, j = np.unravel_index(first[distinct >= 0], labels.shape)
         # Wᵢᵢ's power in the Jacobians from W to the precision, and from that to the covariance.
         self.powers = (i == j) * (np.minimum(i + 1, prior.block) + 1 - 2.0 * (prior.block + 1))
 

@@ -39,7 +39,8 @@ def find_modes(mixture: Mixture, posterior: Problem, seed: int) -> list[Mode]:
     tol = usual_tolerance(mixture)
     summits = Search(mixture, seed, MAX_ITER, tol, posterior=posterior).run()
     reach = 15 + mixture.n_parameters / 4  # further down, no width could make up for the height
-    peaks, saddles = [], []
+    peaks: list[Mode] = []
+    saddles: list[Mode] = []
     for summit in summits[:MOST_WEIGHED]:
         if summit.run.collapsed_at or summit.run.value < summits[0].run.value - reach:
             continue

@@ -1,19 +1,19 @@
 """Run nutpie on a compiled target, outside the GIL."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mixcheck.data import Array
 from mixcheck.data.progress import progress
 from mixcheck.em.threads import cores
 from mixcheck.models.target import Handle, Target, nutpie_log_density, nutpie_record
 
-if TYPE_CHECKING:
-    import xarray as xr
 
-
-def run_nuts(target: Target, chains: int, seed: int, **settings: Any) -> "xr.DataTree":
-    """The posterior group holds `record`, which `nutpie_record` describes."""
+def run_nuts(
+    target: Target, chains: int, seed: int, **settings: Any
+) -> tuple[Array, dict[str, Any]]:
+    """What `nutpie_record` kept, (chains, draws, recorded), and the sampler's statistics."""
     import nutpie
     from nutpie.compile_pymc import CompiledPyMCModel
 
@@ -26,7 +26,7 @@ def run_nuts(target: Target, chains: int, seed: int, **settings: Any) -> "xr.Dat
         # Chains start about as far apart as the posterior is wide, or further.
         initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
         user_data=handle.block,
-        shared_data={"handle": handle},  # type: ignore[dict-item]
+        shared_data={"handle": handle},
         shared_var_keys={},
         n_expanded=recorded,
         shape_info=(["record"], [slice(recorded)], [(recorded,)]),
@@ -53,7 +53,9 @@ def run_nuts(target: Target, chains: int, seed: int, **settings: Any) -> "xr.Dat
             **settings,
         )
         try:
-            return sampler.wait()
+            trace = sampler.wait()
         except KeyboardInterrupt:
             sampler.cancel()
             raise
+    statistics = {str(name): v.values for name, v in trace["sample_stats"].data_vars.items()}
+    return trace["posterior"].data_vars["record"].values, statistics

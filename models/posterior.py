@@ -93,14 +93,17 @@ class Posterior:
         target_accept: float = TARGET_ACCEPT,
     ) -> Draws:
         self.check_settings(draws, tune, chains, target_accept)
-        settings = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
+        settings: dict[str, Any] = {
+            "draws": draws,
+            "tune": tune,
+            "chains": chains,
+            "target_accept": target_accept,
+        }
         mixture, rng = self.mixture, np.random.default_rng([self.seed, draws])
         target = overlay(mixture, self.problem, self.sampled_modes)
-        trace = run_nuts(target, seed=int(rng.integers(2**62)), **settings)
+        record, stats = run_nuts(target, seed=int(rng.integers(2**62)), **settings)
         size, modes = mixture.n_parameters, len(target.roots)
-        z, chance, fits = np.split(
-            trace["posterior"]["record"].values, [size, size + modes], axis=-1
-        )
+        z, chance, fits = np.split(record, [size, size + modes], axis=-1)
         if modes == 1:
             chance = np.ones((chains, draws, 1))
         mode = (chance.cumsum(axis=-1)[..., :-1] < rng.random((chains, draws, 1))).sum(axis=-1)
@@ -113,13 +116,12 @@ class Posterior:
         log_prior = log_priors(self.problem, tables.reshape(-1, *tables.shape[2:])).reshape(
             mode.shape
         )
-        stats = trace["sample_stats"]
         if modes == 1:
-            log_likelihood = stats["logp"].values - log_prior
+            log_likelihood = stats["logp"] - log_prior
         else:
             log_likelihood = np.take_along_axis(fits, mode[..., None], axis=-1)[..., 0]
         log_likelihood += mixture.log_jacobian
-        statistics = {name: stats[name].values for name in KEPT_STATISTICS} | {
+        statistics = {name: stats[name] for name in KEPT_STATISTICS} | {
             "lp": log_likelihood + log_prior,
             "total_log_likelihood": log_likelihood,
             "total_log_prior": log_prior,

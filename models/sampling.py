@@ -1,5 +1,6 @@
 """`sample`, and draws as an ArviZ DataTree."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def to_datatree(posterior: Posterior, draws: Draws, mode_tables: Array) -> "xr.D
     coords = {"chain": np.arange(chains), "draw": np.arange(length), "mode": np.arange(len(modes))}
     coords |= coordinates(mixture)
 
-    def group(variables: dict[str, tuple[tuple[str, ...], Any]], **attrs: Any) -> "xr.Dataset":
+    def group(variables: Mapping[str, tuple[tuple[str, ...], Any]], **attrs: Any) -> "xr.Dataset":
         used = {dim for dims, _ in variables.values() for dim in dims}
         return xr.Dataset(variables, {dim: coords[dim] for dim in coords if dim in used}, attrs)
 

@@ -144,7 +144,7 @@ def _open(address: Any) -> Target:
 
 @kernel(types.int64(types.uint64, doubles, doubles, doubles, types.voidptr))
 def nutpie_log_density(size: int, z: Any, gradient: Any, value: Any, handle: Any) -> int:
-    target, n = _open(handle), np.intp(size)
+    target, n = _open(handle), int(np.intp(size))
     chance, fit = np.empty(len(target.roots)), np.empty(len(target.roots))
     total = value[0] = log_density(target, carray(z, n), carray(gradient, n), chance, fit)
     for i in range(n):
@@ -155,8 +155,8 @@ def nutpie_log_density(size: int, z: Any, gradient: Any, value: Any, handle: Any
 @kernel(types.int64(types.uint64, types.uint64, doubles, doubles, types.voidptr))
 def nutpie_record(size: int, recorded: int, z: Any, out: Any, handle: Any) -> int:
     """What is kept of a draw: z, then with several modes each one's chance and log-likelihood."""
-    target, n = _open(handle), np.intp(size)
-    modes, kept = len(target.roots), carray(out, np.intp(recorded))
+    target, n = _open(handle), int(np.intp(size))
+    modes, kept = len(target.roots), carray(out, int(np.intp(recorded)))
     for i in range(n):
         kept[i] = z[i]
     if modes > 1:

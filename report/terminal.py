@@ -1,0 +1,138 @@
+"""Results in the terminal. Users' text is never read as markup or as a control sequence."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mixcheck.compare import Comparison, Selection
+    from mixcheck.em import Finding, Fit, Recovery
+
+VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
+MOST_OPTIMA, MOST_DOUBTFUL = 6, 5
+HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
+HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
+FORMATS = {"z": "+.2f", "r_hat": ".3f", "ess_bulk": ",.0f", "em_se": ".3g", "sd": ".3g"}
+FORMATS |= dict.fromkeys(["log_likelihood", "aic", "bic", "icl", "elpd_loo"], ",.2f")
+
+
+def printable(text: object) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(*parts: str | tuple[str, str], stderr: bool = False) -> None:
+    """One line, of plain parts and (text, style) pairs."""
+    safe = [printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts]
+    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*safe))
+
+
+def _cell(value: Any, column: str) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return "–" if math.isnan(value) else format(value, FORMATS.get(column, ".5g"))
+    return printable(value)
+
+
+def show_rows(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """A table that is never cut short: on a narrow terminal its lines run on."""
+    names, table = list(columns), Table(box=None, pad_edge=False, padding=(0, 1))
+    for place, name in enumerate(names):
+        heading = Text(HEADINGS.get(name, printable(name)))
+        table.add_column(heading, justify="right" if place else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text(_cell(value, name)) for value, name in zip(row, names, strict=True)))
+    Console(width=10_000).print("", table, "", sep="\n")
+
+
+def show_frame(frame: "pd.DataFrame") -> None:
+    flat = frame.reset_index().to_dict("split")
+    show_rows(flat["columns"], flat["data"])
+
+
+def _show_data(em: "Fit", with_k: bool = True) -> None:
+    data, options = em.data, "".join(f" ({value})" for value in em.family.options.values())
+    model = f"{em.family.name}{options} mixture" + f", K={em.k}" * with_k
+    say((data.source or "data", "bold"), f": {model}, {data.n_obs:,} rows")
+    say(f"Columns used: {', '.join(data.columns)}")
+    for note in data.notes:
+        say(note)
+
+
+def _show_height(em: "Fit", label: str) -> None:
+    steps = f" after {em.iterations} steps" * (em.iterations > 0)
+    state = "converged" if em.converged else "not converged"
+    say(f"{label}: log-likelihood {em.log_likelihood:,.4f}, BIC {em.bic:,.2f}, {state}{steps}")
+
+
+def _show_findings(findings: Iterable["Finding"]) -> None:
+    for code, message in findings:
+        say((code, "yellow"), f": {message}")
+
+
+def _show_optima(em: "Fit", accepted: Iterable[bool] = ()) -> None:
+    marks, listed = list(accepted) or [False] * len(em.optima), []
+    for optimum, passes in zip(em.optima[:MOST_OPTIMA], marks, strict=False):
+        note = ", degenerate" * optimum.degenerate + ", accepted" * passes
+        listed.append(f"{optimum.log_likelihood:,.2f} ({optimum.starts}{note})")
+    more = f" and {len(em.optima) - MOST_OPTIMA} more" * (len(em.optima) > MOST_OPTIMA)
+    say(f"EM's optima (starts): {', '.join(listed)}{more}")
+
+
+def show_fit(em: "Fit") -> None:
+    _show_data(em)
+    _show_height(em, "EM")
+    columns = {"parameter": em.mixture.names, "em": em.mixture.flatten(em.parameters).tolist()}
+    if em.errors_are_cheap:
+        columns["em_se"] = em.mixture.flatten(em.standard_errors).tolist()
+    show_rows(columns, zip(*columns.values(), strict=True))
+    _show_optima(em)
+    _show_findings(em.findings)
+
+
+def show_comparison(check: "Comparison") -> None:
+    _show_data(check.em)
+    _show_height(check.em, "Given estimate" if check.given else "EM")
+    shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
+    show_frame(check.table.filter([*shown, "r_hat", "ess_bulk"]))
+    sampler, rows = check.posterior, check.memberships
+    say(
+        f"Sampler: {sampler['chains']} × {sampler['draws']:,} draws, R-hat "
+        f"{sampler['max_r_hat_before']:.3f} before relabelling and {sampler['max_r_hat']:.3f} "
+        f"after, ESS from {sampler['min_ess_bulk']:,.0f}, {sampler['divergences']} divergences"
+    )
+    say(f"Prior: at twice its weight, no mean moves over {sampler['max_prior_shift']:.2f} SDs")
+    _show_optima(check.em, check.optima["accepted"].tolist())
+    if len(check.modes) > 1:
+        masses = zip(check.modes["mass"], check.modes["sampled"], strict=True)
+        listed = [f"{mass:.2g}" + " (left out)" * (not sampled) for mass, sampled in masses]
+        say(f"Posterior modes, by mass: {', '.join(listed)}")
+    doubtful = [row["row"] for row in rows["doubtful"][:MOST_DOUBTFUL]]
+    worst = f", above all {check.em.data.where(doubtful)}" if doubtful else ""
+    say(f"Rows: {rows['same_label']:.1%} labelled alike; {rows['n_doubtful']:,} in doubt{worst}")
+    say()
+    _show_findings(check.findings)
+    say("Verdict: ", (check.verdict, VERDICT_STYLES[check.verdict]), f". {check.reason}")
+
+
+def show_selection(selection: "Selection") -> None:
+    _show_data(selection.best, with_k=False)
+    show_frame(selection.table)
+    _show_findings(selection.best.findings)
+    say("BIC chooses ", (f"K={selection.best_k}", "bold"), ".")
+
+
+def show_recovery(recovery: "Recovery") -> None:
+    """For parameters that have one number a component."""
+    columns: dict[str, Any] = {"component": range(len(recovery.order))}
+    for name in reversed(recovery.truth):
+        columns[f"true {name}"] = recovery.truth[name].tolist()
+        columns[f"EM's {name}"] = recovery.estimate[name].tolist()
+    show_rows(columns, zip(*columns.values(), strict=True))
+    say(f"{recovery.right_share:.1%} of the rows were given the component that made them.")

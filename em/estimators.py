@@ -1,0 +1,202 @@
+"""`fit` as scikit-learn estimators, for pipelines and cross-validation."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mixcheck.data import Array, Observations, observe
+from mixcheck.em import Binomial, Family, Gaussian, Poisson, fit, simulate
+from mixcheck.em.family import Indices
+from mixcheck.em.loop import MAX_ITER
+from mixcheck.em.simulation import Simulation
+
+try:
+    from sklearn.base import BaseEstimator, DensityMixin
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils import check_random_state
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        'The estimators need scikit-learn. In a clone of mixcheck: pip install ".[sklearn]"',
+        name=error.name,
+    ) from error
+
+__all__ = ["BinomialMixture", "GaussianMixture", "PoissonMixture"]
+
+type RandomState = int | np.random.RandomState | None
+
+
+class _Mixture(DensityMixin, BaseEstimator, ABC):
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        tol: float | None = None,
+        max_iter: int = MAX_ITER,
+        n_init: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_components = n_components
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.random_state = random_state
+
+    @abstractmethod
+    def _family(self) -> Family: ...
+
+    @abstractmethod
+    def _keep_components(self) -> None:
+        """Set the family's own fitted attributes from `result_`."""
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)  # so that it gives what `fit(seed=…)` gives
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _observe(self, X: ArrayLike, *, fitting: bool = False) -> Observations:
+        values = validate_data(
+            self, X, dtype=np.float64, reset=fitting, ensure_min_samples=2 if fitting else 1
+        )
+        data = observe(values)
+        return replace(data, columns=tuple(getattr(self, "feature_names_in_", data.columns)))
+
+    def _evaluate(self, X: ArrayLike) -> tuple[Array, Array]:
+        """Responsibilities and log-densities. scikit-learn has already matched the columns."""
+        check_is_fitted(self, "result_")
+        result = self.result_
+        return result.mixture.evaluate(result.table, result.family.check(self._observe(X)).values)
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Fit by EM. A degenerate or unconverged fit gives a `ConvergenceWarning`."""
+        self.result_ = fit(
+            self._observe(X, fitting=True),
+            self._family(),
+            self.n_components,
+            starts=self.n_init,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            seed=self._seed(),
+        )
+        self.weights_ = self.result_.parameters["weight"]
+        self.converged_ = self.result_.converged
+        self.n_iter_ = self.result_.iterations
+        self.lower_bound_ = self.result_.log_likelihood / self.result_.data.n_obs
+        self._keep_components()
+        if self.result_.degenerate or not self.converged_:
+            message = " ".join(finding.message for finding in self.result_.findings)
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: ArrayLike, y: Any = None) -> Indices:
+        return self.fit(X).predict(X)
+
+    def predict(self, X: ArrayLike) -> Indices:
+        """Each row's likeliest component."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """(rows, K): the probability that each row came from each component."""
+        return self._evaluate(X)[0]
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """Each row's log-density."""
+        return self._evaluate(X)[1]
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean log-density of the rows."""
+        return float(self.score_samples(X).mean())
+
+    def aic(self, X: ArrayLike) -> float:
+        """Lower is better."""
+        return float(-2 * self.score_samples(X).sum() + 2 * self.result_.n_parameters)
+
+    def bic(self, X: ArrayLike) -> float:
+        """Lower is better."""
+        scores = self.score_samples(X)
+        return float(-2 * scores.sum() + np.log(len(scores)) * self.result_.n_parameters)
+
+    def sample(self, n_samples: int = 1) -> Simulation:
+        """New rows, and the component that made each."""
+        return self._simulate(n_samples)
+
+    def _simulate(self, n: int, trials: ArrayLike | None = None) -> Simulation:
+        check_is_fitted(self, "result_")
+        result = self.result_
+        return simulate(result.family, result.parameters, n, trials=trials, seed=self._seed())
+
+
+class GaussianMixture(_Mixture):
+    """Like scikit-learn's, but from many starts, to a tight tolerance, and with no `reg_covar`.
+
+    `tol` is a gain in the total log-likelihood, not the mean. With `tol` or `n_init` at None, it
+    follows the size of the data. Fitted: `weights_`, `means_`, `covariances_`, `converged_`,
+    `n_iter_`, `lower_bound_`, and the whole `Fit` as `result_`.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float | None = None,
+        max_iter: int = MAX_ITER,
+        n_init: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        super().__init__(
+            n_components, tol=tol, max_iter=max_iter, n_init=n_init, random_state=random_state
+        )
+        self.covariance_type = covariance_type
+
+    def _family(self) -> Gaussian:
+        return Gaussian(self.covariance_type)
+
+    def _keep_components(self) -> None:
+        structure, covariances = self._family().covariance, self.result_.parameters["covariance"]
+        if not structure.correlated:
+            covariances = covariances.diagonal(0, 1, 2).copy()
+        if structure.isotropic:
+            covariances = covariances[:, 0]
+        self.covariances_ = covariances[0] if structure.shared else covariances
+        self.means_ = self.result_.parameters["mean"]
+
+
+class BinomialMixture(_Mixture):
+    """Coins: X has two columns, successes and trials. Each coin's chance of success is in `p_`.
+
+    The arguments and the other attributes are as in `GaussianMixture`.
+    """
+
+    def _family(self) -> Binomial:
+        return Binomial()
+
+    def _keep_components(self) -> None:
+        self.p_ = self.result_.parameters["p"]
+
+    def sample(self, n_samples: int = 1, trials: ArrayLike | None = None) -> Simulation:
+        """New rows, and the coin that made each. By default, trials are drawn from the data's."""
+        check_is_fitted(self, "result_")
+        data = self.result_.data
+        if trials is None:
+            trials = check_random_state(self.random_state).choice(data.values[:, 1], n_samples)
+        values, labels = self._simulate(n_samples, trials)
+        as_given = getattr(self, "feature_names_in_", data.columns)  # trials may have come first
+        return Simulation(values[:, [data.columns.index(name) for name in as_given]], labels)
+
+
+class PoissonMixture(_Mixture):
+    """Counts of events: X has one column. Each component's mean is in `rates_`.
+
+    The arguments and the other attributes are as in `GaussianMixture`.
+    """
+
+    def _family(self) -> Poisson:
+        return Poisson()
+
+    def _keep_components(self) -> None:
+        self.rates_ = self.result_.parameters["rate"]

@@ -1,0 +1,103 @@
+"""Run lessons and write each as a page that needs no network: `python lessons/render.py [1 4 …]`.
+
+A cell that raises, or a formula that can't be typeset, ends the run with an error.
+"""
+
+import argparse
+import io
+import os
+import re
+import sys
+import time
+from base64 import b64encode
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import jupytext
+import matplotlib
+from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import math_to_image
+from nbconvert import HTMLExporter
+from nbconvert.preprocessors import ExecutePreprocessor
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell, new_notebook
+from pygments.formatters import HtmlFormatter
+from traitlets.config import Config
+
+HERE = Path(__file__).resolve().parent
+LESSONS = {int(path.name[:2]): path for path in sorted(HERE.glob("[0-9][0-9]_*.py"))}
+FORMULA = re.compile(r"(\$\$?)(.+?)\1", re.DOTALL)
+FONT = FontProperties(size=14, math_fontfamily="cm")
+CELL_SECONDS = 900
+
+
+def typeset(match: re.Match[str]) -> str:
+    """A formula as an image, because nbconvert's own way is to fetch MathJax."""
+    tex, svg = " ".join(match[2].split()), io.BytesIO()
+    with matplotlib.rc_context({"savefig.transparent": True, "svg.hashsalt": "mixcheck"}):
+        depth = math_to_image(f"${tex}$", svg, FONT, format="svg")
+    source = f'src="data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"'
+    image = f'<img {source} alt="{escape(tex)}" style="vertical-align: {-depth:.1f}pt">'
+    return f'<div class="formula">{image}</div>' if match[1] == "$$" else image
+
+
+def run(lesson: Path) -> NotebookNode:
+    """Execute a lesson. What it says on standard error goes to ours, and not into the page."""
+    notebook = jupytext.read(lesson)
+    with TemporaryDirectory() as folder:
+        # A private socket, where there is one: over TCP the kernel warns that it isn't encrypted.
+        socket = {"transport": "ipc", "ip": f"{folder}/kernel"} if os.name == "posix" else {}
+        runner = ExecutePreprocessor(timeout=CELL_SECONDS, config=Config({"KernelManager": socket}))
+        runner.preprocess(notebook, {"metadata": {"path": HERE}})
+    for cell in notebook.cells:
+        for output in [o for o in cell.get("outputs", []) if o.get("name") == "stderr"]:
+            print(f"{lesson.name}: {output.text.strip()}", file=sys.stderr)
+            cell.outputs.remove(output)
+    return notebook
+
+
+def page(notebook: NotebookNode) -> str:
+    title = notebook.cells[0].source.splitlines()[0].lstrip("# ")
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = FORMULA.sub(typeset, cell.source)
+        for output in cell.get("outputs", []):
+            output.get("metadata", {}).setdefault("alt", "The figure that the code above draws")
+    exporter = HTMLExporter(
+        template_name="basic",
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
+    )
+    links = " ".join(f'<a href="{path.stem}.html">{n}</a>' for n, path in LESSONS.items())
+    nav = f'<nav><a href="index.html">Mixtures, by EM and by Bayes</a> {links}</nav>'
+    style = HtmlFormatter().get_style_defs(".highlight") + (HERE / "page.css").read_text("utf-8")
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<link rel="icon" href="data:,"><title>{escape(title)}</title><style>{style}</style>'
+        f"{nav}<main>{exporter.from_notebook_node(notebook)[0]}</main>{nav}</html>"
+    )
+
+
+def index() -> NotebookNode:
+    text = re.sub(r"(\]\(\d\d_\w+)\.py\)", r"\1.html)", (HERE / "README.md").read_text("utf-8"))
+    return new_notebook(cells=[new_markdown_cell(text)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("numbers", nargs="*", type=int, choices=LESSONS, help="by default, all")
+    parser.add_argument("--out", type=Path, default=HERE.parent / "build" / "lessons")
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for number in arguments.numbers or LESSONS:
+        began, target = time.perf_counter(), arguments.out / f"{LESSONS[number].stem}.html"
+        target.write_text(page(run(LESSONS[number])), "utf-8")
+        print(f"{target} ({time.perf_counter() - began:.0f} s)", flush=True)
+    (arguments.out / "index.html").write_text(page(index()), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

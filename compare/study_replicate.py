@@ -1,0 +1,122 @@
+"""One replicate of a study: simulate, run both methods, and put both on the truth's labels."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from mixcheck.compare.checking import Judge
+from mixcheck.compare.reference import Reference, sample_reference
+from mixcheck.data import Array
+from mixcheck.data.folders import plain
+from mixcheck.em import Family, Fit, Mixture, Parameters, recover, simulate
+from mixcheck.em.family import Indices
+from mixcheck.em.fitting import fit_mixture
+from mixcheck.models import Prior
+from mixcheck.models.posterior import Posterior
+
+LEVEL = 0.95  # of both methods' intervals
+TAILS = np.array([1 - LEVEL, 1 + LEVEL]) / 2
+
+type Record = dict[str, Any]  # a finished replicate, in JSON's types
+
+_warm: set[Family] = set()
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One truth at one sample size: all that a worker needs to know."""
+
+    truth: str
+    parameters: Parameters
+    n: int
+    family: Family
+    prior: Prior
+    seed: int = 0
+    trials: int | None = None
+    columns: list[str] | None = None
+    sampler: dict[str, Any] = field(default_factory=dict)
+    true_values: dict[str, float] = field(default_factory=dict)  # by the tables' names
+
+    @property
+    def k(self) -> int:
+        return len(self.parameters["weight"])
+
+    def seed_of(self, replicate: int) -> int:
+        """It depends on no other cell, and is short enough for a spreadsheet to keep."""
+        identity = json.dumps([self.seed, self.truth, self.n, replicate])
+        return int.from_bytes(hashlib.sha256(identity.encode()).digest()[:6])
+
+    def draw(self, seed: int) -> tuple[Mixture, Indices]:
+        """A data set, and the component that made each row."""
+        rows = simulate(self.family, self.parameters, self.n, trials=self.trials, seed=seed)
+        return Mixture.of(rows.values, self.family, self.k, columns=self.columns), rows.labels
+
+    def reference(self, mixture: Mixture, seed: int) -> Reference:
+        return sample_reference(Posterior(mixture, self.prior, seed), **self.sampler)
+
+
+def run_replicate(cell: Cell, replicate: int) -> Record:
+    """A replicate that fails is an outcome like any other."""
+    seed = cell.seed_of(replicate)
+    try:
+        outcome = _outcome(cell, seed)
+    except (MemoryError, ImportError, OSError):  # the machine's failing: another run may succeed
+        raise
+    except Exception as error:
+        outcome = {"status": "failed", "error": f"{type(error).__name__}: {error}"}
+    return plain(
+        {"truth": cell.truth, "n": cell.n, "replicate": replicate, "seed": seed, **outcome}
+    )
+
+
+def _outcome(cell: Cell, seed: int) -> Record:
+    mixture, labels = cell.draw(seed)
+    if cell.family not in _warm:  # so that imports and compiling count in no method's cost
+        Judge(sample_reference(Posterior(cell.draw(seed)[0], cell.prior, seed), draws=20, tune=20))
+        _warm.add(cell.family)
+
+    began = perf_counter()
+    em = _em_columns(fit_mixture(mixture, seed=seed), cell.parameters, labels)
+    fitted = perf_counter()
+    reference = cell.reference(mixture, seed)
+    sampled = perf_counter()
+    check = Judge(reference).check()
+    return {
+        "status": "degenerate" if check.em.degenerate else "ok",
+        "verdict": check.verdict,
+        "findings": " ".join(code for code, _ in check.findings),
+        **reference.health._asdict(),
+        "estimates": em | _posterior_columns(reference, cell.parameters),
+        "em_seconds": fitted - began,
+        "posterior_seconds": sampled - fitted,
+        "verdict_seconds": perf_counter() - sampled,
+    }
+
+
+def _em_columns(result: Fit, truth: Parameters, labels: Indices) -> dict[str, Array]:
+    """With Wald intervals, which are NaN where there is no standard error."""
+    aligned = result.reordered(recover(result, truth, labels).order)
+    flatten = result.mixture.flatten
+    estimate, error = flatten(aligned.parameters), flatten(aligned.standard_errors)
+    lower, upper = estimate + ndtri(TAILS)[:, None] * error
+    return {"em": estimate, "em_se": error, "em_lower": lower, "em_upper": upper}
+
+
+def _posterior_columns(reference: Reference, truth: Parameters) -> dict[str, Array]:
+    """Matched to the truth directly, so that a bad EM fit can't mislabel the posterior."""
+    mixture, tables = reference.mixture, reference.draws.tables
+    order = reference.order_for(mixture.to_table(truth)).argsort()
+    pooled = tables.reshape(-1, *tables.shape[2:])[:, order]
+    values = mixture.flatten(mixture.to_parameters(pooled))
+    lower, upper = np.quantile(values, TAILS, axis=0)
+    return {
+        "posterior": values.mean(axis=0),
+        "posterior_sd": values.std(axis=0, ddof=1),
+        "posterior_lower": lower,
+        "posterior_upper": upper,
+    }

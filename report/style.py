@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 # Okabe and Ito's colours, with two of Paul Tol's in place of yellow and black.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933")
@@ -73,13 +73,19 @@ def styled() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def ignoring(message: str) -> Iterator[None]:
+    """Silence one warning of a library's, by the start of its text."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message)
+        yield
+
+
 class Plot(Figure):
     """A figure that pyplot doesn't know of, and that shows itself in Jupyter all the same."""
 
     def draw(self, renderer: Any) -> None:
-        with warnings.catch_warnings():
-            # In SVG the font here only measures the text.
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        with ignoring("Glyph .* missing from font"):  # in SVG, our font only measures the text
             super().draw(renderer)
 
     def _repr_svg_(self) -> str:
@@ -96,6 +102,7 @@ def panels(
     top: float = 0.35,
     bottom: float = 0.5,
     gap: tuple[float, float] = (0.6, 0.55),
+    widths: list[float] | None = None,
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its axes, row by row. Lengths are in inches, and `gap` is (across, down).
 
@@ -113,6 +120,7 @@ def panels(
         bottom=bottom / height,
         wspace=gap[0] / across,
         hspace=gap[1] / down,
+        width_ratios=widths,
     )
     axes = [figure.add_subplot(grid[i]) for i in range(rows * columns)]
     for ax in axes:
@@ -124,6 +132,21 @@ def panels(
 def ticks(room: float = 6, *, integer: bool = False) -> MaxNLocator:
     """Round ticks, at most about `room` of them."""
     return MaxNLocator(max(3, int(room)), steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2)
+
+
+def log_axis(ax: Axes, which: str) -> None:
+    """Make the "x" or "y" axis logarithmic, without the slow minor ticks and typeset powers."""
+    ax.set(**{f"{which}scale": "log"})
+    ax.minorticks_off()
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.set_major_locator(LogLocator(numticks=5))
+    axis.set_major_formatter("{x:g}")
+
+
+def tag(ax: Axes, component: int, x: float, y: float) -> None:
+    """Write a component's number on it, so that colour is never the only cue."""
+    disc = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": colour(component), "alpha": 0.9}
+    ax.text(x, y, str(component), size=7.5, ha="center", va="center_baseline", bbox=disc, zorder=5)
 
 
 def legend(figure: Figure, entries: dict[str, Artist], columns: int = 4) -> None:

@@ -1,0 +1,70 @@
+"""The command, or the Python, that makes a run again."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from mixcheck.compare import Comparison, Run, Selection
+from mixcheck.compare.runs import fit_of
+from mixcheck.data import Observations, observe
+from mixcheck.data.examples import example_named
+from mixcheck.models import prior_for
+
+SAMPLER_SETTINGS = ("draws", "tune", "chains", "target_accept")
+
+
+def command(run: Run) -> str:
+    return fit_of(run).command or _python(run)
+
+
+def _python(run: Run) -> str:
+    em, kind = fit_of(run), type(fit_of(run).family)
+    if isinstance(run, Comparison):
+        module, function, saved = "compare", "compare", "saved.em"
+    elif isinstance(run, Selection):
+        module, function, saved = "compare", "select", "saved.best"
+    else:
+        module, function, saved = "em", "fit", "saved"
+
+    # A file may have moved or changed, and an array had no name, but a run's folder has its rows.
+    data = repr(em.data.source) if _is_example(em.data) else f"{saved}.data"
+    family = ", ".join(f"{name}={value!r}" for name, value in em.family.options.items())
+    arguments = [data, f"{kind.__name__}({family})"]
+    arguments += [f"{name}={value!r}" for name, value in _options(run).items()]
+    given = isinstance(run, Comparison) and run.given
+    arguments += [f"estimate={saved}"] * given
+
+    lines = [f"from {kind.__module__} import {kind.__name__}"]
+    lines += [f"from mixcheck.{module} import {function}"]
+    if given or data.startswith(saved):
+        lines += [
+            "from mixcheck.compare import load",
+            "",
+            'saved = load(".")  # this run\'s folder',
+        ]
+    lines += ["", f"run = {function}({', '.join(arguments)})"]
+    return "\n".join(lines)
+
+
+def _options(run: Run) -> dict[str, object]:
+    em = fit_of(run)
+    options: dict[str, object] = {"k": em.k}
+    if em.mixture.held_weights is not None:
+        options["held_weights"] = em.mixture.held_weights.tolist()
+    if isinstance(run, Selection):
+        options["k"] = run.table.index.tolist()
+        options |= {"loo": True} if "elpd_loo" in run.table else {}
+    if isinstance(run, Comparison):
+        usual = asdict(prior_for(em.family))
+        changed = {name: v for name, v in asdict(run.prior).items() if v != usual.get(name)}
+        options |= {"prior": changed} if changed else {}
+        options |= {"bootstrap": run.bootstrap["replicates"]} if run.bootstrap else {}
+        options |= {name: run.posterior[name] for name in SAMPLER_SETTINGS}
+    return options | {"seed": em.seed}
+
+
+def _is_example(data: Observations) -> bool:
+    if not example_named(data.source):
+        return False
+    whole = observe(data.source)
+    return whole.columns == data.columns and np.array_equal(whole.values, data.values)

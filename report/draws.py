@@ -1,0 +1,73 @@
+"""The parameters worth a panel, and the draws that figures show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mixcheck.compare import Comparison, Run
+from mixcheck.compare.memberships import draw_tables
+from mixcheck.data import Array, InputError
+from mixcheck.em import Mixture
+from mixcheck.em.family import Parameters
+from mixcheck.report.style import label
+
+ONE_LINE = 30  # characters of a panel's title
+
+
+class Entry(NamedTuple):
+    """One row of the table, such as mean[1, sugar]."""
+
+    name: str
+    parameter: str
+    component: int
+    columns: tuple[int, ...]
+
+    def draws(self, run: Comparison) -> Array:
+        """(chains, draws)"""
+        return run.idata["posterior"][self.parameter].values[:, :, self.component, *self.columns]
+
+    def title(self, run: Comparison) -> str:
+        columns = [label(run.em.data.columns[i], 16) for i in self.columns]
+        head, tail = f"{self.parameter}[{self.component}", ", ".join(columns)
+        if not columns:
+            return f"{head}]"
+        return f"{head}, {tail}]" if len(head + tail) < ONE_LINE - 3 else f"{head},\n{tail}]"
+
+
+def entries(mixture: Mixture) -> list[Entry]:
+    """In the table's order."""
+    places = [
+        (parameter, component, tuple(columns))
+        for parameter, chosen in mixture.entries.items()
+        for component, *columns in np.argwhere(chosen).tolist()
+    ]
+    return [Entry(name, *place) for name, place in zip(mixture.names, places, strict=True)]
+
+
+def compared(run: Run) -> Comparison:
+    if not isinstance(run, Comparison):
+        raise InputError(f"This figure needs what `compare` returns, not a {type(run).__name__}.")
+    return run
+
+
+def telling(run: Comparison, score: Array, most: int, names: Sequence[str] | None) -> list[Entry]:
+    """The named parameters, or else the `most` with the highest score, in the table's order."""
+    every = entries(run.em.mixture)
+    if names is None:
+        highest = np.argsort(-np.nan_to_num(np.asarray(score), nan=np.inf), stable=True)
+        return [every[i] for i in sorted(highest[:most])]
+    by_name = {entry.name: entry for entry in every}
+    if not len(names) or set(names) - set(by_name):
+        raise InputError(f"Give a list of the table's names, such as [{every[0].name!r}].")
+    return [by_name[name] for name in names]
+
+
+def some_draws(run: Comparison, most: int) -> list[Parameters]:
+    mixture = run.em.mixture
+    return [mixture.to_parameters(table) for table in draw_tables(mixture, run.idata, most)]
+
+
+def thinning(run: Comparison, most: int) -> slice:
+    """Leaves at most `most` draws of each chain."""
+    return slice(None, None, -(-run.idata["posterior"].sizes["draw"] // most))

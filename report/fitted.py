@@ -1,0 +1,110 @@
+"""The data with the fits drawn over them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from mixcheck.compare import Comparison, Run
+from mixcheck.compare.runs import fit_of
+from mixcheck.data import Array, InputError
+from mixcheck.em import Gaussian
+from mixcheck.em.family import Parameters
+from mixcheck.report.draws import some_draws
+from mixcheck.report.outcomes import Outcomes, bin_edges, simulated, some_rows, telling_columns
+from mixcheck.report.pairs import pairs
+from mixcheck.report.style import INK, PALE, colour, label, legend, panels, styled, tag, ticks
+
+DRAWS = 200
+SIMULATED_ROWS = 200_000  # for each curve of a family that has no formula here
+
+
+@styled()
+def plot_data(run: Run, columns: Sequence[str] | None = None) -> Figure:
+    """The data with EM's fit and, for a comparison, the posterior's.
+
+    One column gives a histogram, and more give each pair of them. By default these are the four
+    that separate the components best.
+    """
+    names = Outcomes.of(run).names
+    if columns is not None and (not len(columns) or set(columns) - set(names)):
+        raise InputError(f"Give a list of the columns {list(names)}.")
+    chosen = telling_columns(run) if columns is None else [names.index(name) for name in columns]
+    return pairs(run, chosen) if len(chosen) > 1 else _histogram(run, chosen[0])
+
+
+def _histogram(run: Run, column: int) -> Figure:
+    em, outcomes = fit_of(run), Outcomes.of(run)
+    values, counts = outcomes(em.mixture.rows.values)[:, column], em.mixture.rows.weights
+    values, counts = values[np.isfinite(values)], counts[np.isfinite(values)]
+    edges = bin_edges(values, em.data.n_obs, outcomes.whole)
+    observed = np.histogram(values, edges, weights=counts)[0]
+    draws = some_draws(run, DRAWS) if isinstance(run, Comparison) else []
+    smooth = isinstance(em.family, Gaussian)
+    x, parts, posterior = (_densities if smooth else _frequencies)(run, column, edges, draws)
+    parts, posterior = parts * counts.sum(), posterior * counts.sum()
+
+    figure, (ax,) = panels()
+    ax.stairs(observed, edges, fill=True, color=PALE)
+    ax.vlines(edges, 0, observed.max(), color="white", linewidth=0.6)
+    # A collapsed component is a spike, which mustn't flatten the data.
+    top = 1.08 * np.clip(parts.sum(axis=0).max(), observed.max(), 2 * observed.max())
+    key = {"observed": Patch(color=PALE)} | _curves(ax, x, parts, top, dots=not smooth)
+    if draws:
+        (key["posterior"],) = ax.plot(x, posterior.mean(axis=0), "--", color=INK, linewidth=1.1)
+    if draws and smooth:
+        band = np.quantile(posterior, [0.025, 0.975], axis=0)
+        key["its 95% band"] = ax.fill_between(x, *band, color=INK, alpha=0.13, linewidth=0)
+    ax.set(xlabel=label(outcomes.names[column], 50), ylabel="rows", ylim=(0, top))
+    ax.xaxis.set_major_locator(ticks(integer=outcomes.whole))
+    legend(figure, key)
+    return figure
+
+
+def _curves(ax: Axes, x: Array, parts: Array, top: float, dots: bool) -> dict[str, Line2D]:
+    for k, part in enumerate(parts):
+        ax.plot(x, part, color=colour(k), linewidth=2.4, alpha=0.85)
+        tag(ax, k, x[part.argmax()], min(part.max(), top) / 2)
+    (total,) = ax.plot(x, parts.sum(axis=0), ".-" if dots else "-", color=INK, linewidth=0.9)
+    return {"EM": total}
+
+
+def _densities(
+    run: Run, column: int, edges: Array, draws: list[Parameters]
+) -> tuple[Array, Array, Array]:
+    """Places, and the share of the rows to a bin there: by EM's component, and by draw."""
+    estimate, width = fit_of(run).parameters, edges[1] - edges[0]
+    even = np.linspace(edges[0] - width, edges[-1] + width, 300)
+    x = np.union1d(even, estimate["mean"][:, column])
+
+    def shares(parameters: Parameters) -> Array:
+        mean = parameters["mean"][:, column, None]
+        variance = parameters["covariance"][:, column, column, None]
+        density = np.exp(-((x - mean) ** 2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+        return width * parameters["weight"][:, None] * density
+
+    return x, shares(estimate), np.array([shares(draw).sum(axis=0) for draw in draws])
+
+
+def _frequencies(
+    run: Run, column: int, edges: Array, draws: list[Parameters]
+) -> tuple[Array, Array, Array]:
+    """As `_densities`, by simulation, which any family can do."""
+    em, outcomes, rng = fit_of(run), Outcomes.of(run), np.random.default_rng(0)
+    like = rng.choice(outcomes.informative(some_rows(em, SIMULATED_ROWS)), SIMULATED_ROWS)
+
+    def shares(rows: Array) -> Array:
+        return np.histogram(outcomes(rows)[:, column], edges)[0] / len(rows)
+
+    parts = [
+        weight * shares(em.family.draw(em.parameters, np.full(len(like), k), rng, like))
+        for k, weight in enumerate(em.parameters["weight"])
+    ]
+    posterior = [
+        shares(simulated(em.family, draw, like[i :: len(draws)], rng))
+        for i, draw in enumerate(draws)
+    ]
+    return (edges[:-1] + edges[1:]) / 2, np.array(parts), np.array(posterior)

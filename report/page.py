@@ -1,0 +1,112 @@
+"""A run as one HTML page. The words are in templates/, and this gathers what they need."""
+
+from typing import Any
+
+import numpy as np
+
+from mixcheck.compare import Comparison, Run, Selection
+from mixcheck.compare.comparison import rows_of
+from mixcheck.compare.loo import GOOD_PARETO_K
+from mixcheck.compare.memberships import SURE
+from mixcheck.compare.runs import fit_of
+from mixcheck.compare.summary import LEAST_ESS, MOST_R_HAT
+from mixcheck.data.progress import progress
+from mixcheck.em import Fit, Gaussian
+from mixcheck.em.family import Parameters
+from mixcheck.em.saved import versions
+from mixcheck.report import figures
+from mixcheck.report.command import command
+from mixcheck.report.draws import entries
+from mixcheck.report.memberships import along_one_column
+from mixcheck.report.outcomes import MOST_COLUMNS, Outcomes
+from mixcheck.report.pairs import POINTS
+from mixcheck.report.parameters import shown_parameters
+from mixcheck.report.predictive import CHECKED_ROWS, TooFewDraws, quick_loo
+from mixcheck.report.sampler import sampler_order
+from mixcheck.report.templating import fill
+
+OPEN_ROWS, MOST_ROWS = 40, 1000  # of the table of parameters
+MOST_LISTED = 12  # optima, or modes
+
+
+def render(run: Run) -> str:
+    """The report on a comparison, a selection or a plain fit. It needs no other file."""
+    with progress("Writing the report"):
+        context = _about_fit(run)
+        if isinstance(run, Comparison):
+            return fill("comparison.html", **context | _about_posterior(run))
+        return fill("selection.html" if isinstance(run, Selection) else "fit.html", **context)
+
+
+def _about_fit(run: Run) -> dict[str, Any]:
+    em, outcomes = fit_of(run), Outcomes.of(run)
+    location = em.family.location
+    optima = [
+        {name: getattr(o, name) for name in ("log_likelihood", "starts", "converged", "degenerate")}
+        | _outline(em, o.parameters)
+        for o in em.optima[:MOST_LISTED]
+    ]
+    return {
+        "run": run,
+        "em": em,
+        "figures": figures,
+        "compared": isinstance(run, Comparison),
+        "findings": run.findings if isinstance(run, Comparison) else em.findings,
+        "outcomes": outcomes,
+        "gaussian": isinstance(em.family, Gaussian),
+        "most_columns": MOST_COLUMNS,
+        "subsampled": len(em.mixture.rows.values) > 2 * POINTS,
+        "along_one_column": along_one_column(run),
+        "sure": SURE,
+        "optima": optima,
+        "location": location + (f" of {em.data.columns[0]}" if em.family.dims[location] else ""),
+        "versions": versions(em),
+        "command": command(run),
+        **_parameter_rows(run),
+    }
+
+
+def _outline(em: Fit, parameters: Parameters) -> dict[str, Any]:
+    """Enough to tell one optimum or mode from another."""
+    location = parameters[em.family.location].reshape(em.k, -1)[:, 0]
+    return {"weight": parameters["weight"].tolist(), "location": location.tolist()}
+
+
+def _parameter_rows(run: Run) -> dict[str, Any]:
+    """The whole table, and the part of it that is shown unfolded."""
+    em = fit_of(run)
+    table = run.table if isinstance(run, Comparison) else em.summary()
+    table = table.assign(component=[entry.component for entry in entries(em.mixture)])
+    first = table["z"].abs().nlargest(OPEN_ROWS).index if "z" in table else table.index[:OPEN_ROWS]
+    return {
+        "open_rows": rows_of(table[table.index.isin(first)] if len(table) > OPEN_ROWS else table),
+        "all_rows": rows_of(table.head(MOST_ROWS)),
+        "n_rows": len(table),
+    }
+
+
+def _about_posterior(run: Comparison) -> dict[str, Any]:
+    em, modes = run.em, run.idata["modes"]
+    shown = [entry.name for entry in shown_parameters(run)]
+    half = 2 * -(-len(shown) // 4)  # two figures abreast, each two panels wide
+    outlines = [
+        _outline(em, {name: modes[name].values[i] for name in ("weight", em.family.location)})
+        for i in range(min(len(run.modes), MOST_LISTED))
+    ]
+    return {
+        "shown_parameters": shown,
+        "parameter_groups": [names for names in (shown[:half], shown[half:]) if names],
+        "modes": [row | more for row, more in zip(rows_of(run.modes), outlines, strict=False)],
+        "left_out": run.modes["mass"][~run.modes["sampled"]],
+        "switched": float((sampler_order(run) != np.arange(em.k)).any(axis=-1).mean()),
+        **_reweighted(run),
+        "checked_rows": CHECKED_ROWS,
+        "limits": {"r_hat": MOST_R_HAT, "ess": LEAST_ESS, "pareto_k": GOOD_PARETO_K},
+    }
+
+
+def _reweighted(run: Comparison) -> dict[str, Any]:
+    try:
+        return {"loo": quick_loo(run), "sensitivity": figures.plot_prior_sensitivity(run)}
+    except TooFewDraws as refusal:
+        return {"loo": None, "refusal": str(refusal)}

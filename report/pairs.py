@@ -1,0 +1,100 @@
+"""Rows of several columns, a pair at a time, with ellipses where the components are Gaussian."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy.special import chdtri
+
+from mixcheck.compare import Comparison, Run
+from mixcheck.compare.memberships import SURE, draw_tables
+from mixcheck.compare.runs import fit_of
+from mixcheck.data import Array
+from mixcheck.em import Gaussian
+from mixcheck.em.family import Parameters
+from mixcheck.em.rows import subsample
+from mixcheck.report.draws import some_draws
+from mixcheck.report.outcomes import Outcomes
+from mixcheck.report.style import GREY, INK, WIDTH, colour, label, legend, marker, panels, tag
+
+POINTS = 1500  # data with over twice as many distinct rows are subsampled
+FAINT_ELLIPSES = 60  # to a panel
+RADIUS = np.sqrt(chdtri(2, 0.05))  # of the ellipse that holds 95% of a component
+CIRCLE = RADIUS * np.array([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
+
+
+def pairs(run: Run, columns: list[int]) -> Figure:
+    em, outcomes, side = fit_of(run), Outcomes.of(run), len(columns) - 1
+    rows = subsample(em.mixture.rows, em.family, em.mixture.units, POINTS, seed=0).values
+    values, (labels, doubtful) = outcomes(rows), _labels(run, rows)
+    size = float(np.clip(70 / np.sqrt(len(rows) * side), 1.8, 5))
+    layers = _ellipse_layers(run) if isinstance(em.family, Gaussian) else {}
+
+    width = WIDTH if side == 1 else WIDTH + 0.8
+    figure, axes = panels(side, side, width=width, height=0.82 * width, gap=(0.12, 0.12))
+    for place, ax in enumerate(axes):
+        down, across = divmod(place, side)
+        if across > down:
+            ax.remove()
+            continue
+        pair = [columns[across], columns[down + 1]]
+        points = values[:, pair]
+        dots: dict[str, Any] = {"linestyle": "", "rasterized": len(rows) * side > 600}
+        for k in range(em.k):
+            ax.plot(
+                *points[labels == k].T, marker=marker(k), color=colour(k), ms=size, mew=0, **dots
+            )
+        ring = {"marker": "o", "mfc": "none", "mec": INK, "mew": size / 6, "ms": size * 1.8}
+        (rings,) = ax.plot(*points[doubtful].T, **ring, **dots)
+        for parameters, style in layers.values():
+            _add_ellipses(ax, parameters, pair, style)
+        for k in np.unique(labels):
+            tag(ax, k, *(em.parameters["mean"][k, pair] if layers else points[labels == k].mean(0)))
+        x_name, y_name = (label(outcomes.names[i], 50 // side) for i in pair)
+        ax.set(xlabel=x_name, ylabel=y_name)
+        ax.label_outer()
+
+    key: dict[str, Artist] = {
+        name: Line2D([], [], color=GREY if "alpha" in style else INK, **style | {"alpha": 1})
+        for name, (_, style) in layers.items()
+    }
+    legend(figure, key | {"in doubt": rings})
+    return figure
+
+
+def _labels(run: Run, rows: Array) -> tuple[Array, Array]:
+    """EM's label for each row, and whether it is in doubt: to the posterior, if there is one."""
+    em = fit_of(run)
+    shares = em.mixture.evaluate(em.table, rows)[0]
+    labels = shares.argmax(axis=1)
+    if isinstance(run, Comparison):
+        shares = em.mixture.evaluate(draw_tables(em.mixture, run.idata, 1000), rows)[0]
+    return labels, shares[np.arange(len(rows)), labels] < SURE
+
+
+def _ellipse_layers(run: Run) -> dict[str, tuple[list[Parameters], dict[str, Any]]]:
+    """By their names in the key."""
+    em = fit_of(run)
+    layers: dict[str, Any] = {"EM": ([em.parameters], {"linewidth": 1.4, "zorder": 3})}
+    if isinstance(run, Comparison):
+        posterior = run.idata["posterior"]
+        mean = {name: posterior[name].values.mean(axis=(0, 1)) for name in em.family.dims}
+        faint = some_draws(run, max(FAINT_ELLIPSES // em.k, 3))
+        layers["posterior mean"] = [mean], {"linewidth": 1.4, "linestyle": "--", "zorder": 3}
+        layers["draws"] = faint, {"linewidth": 0.5, "alpha": 0.22, "zorder": 1}
+    return layers
+
+
+def _add_ellipses(ax: Axes, fits: list[Parameters], pair: list[int], style: dict[str, Any]) -> None:
+    outlines, colours = [], []
+    for parameters in fits:
+        variances, directions = np.linalg.eigh(parameters["covariance"][:, pair][:, :, pair])
+        roots = directions * np.sqrt(variances.clip(0))[:, None]
+        outlines += list(parameters["mean"][:, None, pair] + (roots @ CIRCLE).mT)
+        colours += map(colour, range(len(roots)))
+    # One wild draw mustn't shrink the data to a dot.
+    ax.add_collection(LineCollection(outlines, colors=colours, **style), autolim=len(fits) == 1)

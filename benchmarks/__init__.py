@@ -1,0 +1,1 @@
+"""Measurements of mixcheck. Run each from the root, as `python -m benchmarks.speed`."""

@@ -1,0 +1,148 @@
+"""The speed table's rows for EM."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from mixcheck.data import Array, observe
+from mixcheck.em import Gaussian, Parameters, Poisson, fit
+
+from benchmarks.lines import Check, Line, equal_likelihood, goal, likelihood_no_lower, race
+from benchmarks.measuring import REPEATS, Measured, best_of, with_peak
+from benchmarks.printing import duration, figure, megabytes
+from benchmarks.r_peers import missing, run_r
+from benchmarks.samples import Sample, coins, gaussians
+
+FEW_STEPS, MANY_STEPS = 2, 12
+
+# Takes so many textbook steps from a start, and gives the log-likelihood that it reached.
+type Stepper = Callable[[Array, Parameters, int], Measured[float]]
+
+
+def our_steps(X: Array, start: Parameters, steps: int, repeats: int = REPEATS) -> Measured[float]:
+    textbook = {"start": start, "max_iter": steps, "tol": 0, "accelerate": False}
+    k = len(start["weight"])
+    fit(X, Gaussian(), k, **textbook)  # compiles
+    return best_of(lambda: fit(X, Gaussian(), k, **textbook).log_likelihood, repeats)
+
+
+def mclust_steps(
+    X: Array, start: Parameters, steps: int, repeats: int = REPEATS
+) -> Measured[float]:
+    return run_r("mclust", X, start=start, steps=steps, repeats=repeats)
+
+
+def sklearn_steps(X: Array, start: Parameters, steps: int) -> Measured[float]:
+    model = GaussianMixture(
+        len(start["weight"]),
+        weights_init=start["weight"],
+        means_init=start["mean"],
+        precisions_init=np.linalg.inv(start["covariance"]),
+        max_iter=steps,
+        tol=0,
+        reg_covar=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return _sklearn_fit(model, X)
+
+
+def _sklearn_fit(model: GaussianMixture, X: Array) -> Measured[float]:
+    seconds = best_of(partial(model.fit, X)).seconds
+    return Measured(model.score(X) * len(X), seconds)
+
+
+def _round_start(means: Array, variance: float) -> Parameters:
+    k, d = means.shape
+    covariance = np.tile(variance * np.eye(d), (k, 1, 1))
+    return {"weight": np.full(k, 1 / k), "mean": means, "covariance": covariance}
+
+
+def step(rows: int, d: int, k: int, target: float) -> Iterator[Line]:
+    """One step's time is the difference between two runs, so that set-up cancels."""
+    data = gaussians(rows, d, k)
+    work, start = f"EM step, {data.size}", _round_start(data.truth["mean"] / 2, 1.0)
+
+    def one_step(stepper: Stepper) -> Measured[float]:
+        few, many = (stepper(data.values, start, steps) for steps in (FEW_STEPS, MANY_STEPS))
+        return Measured(many.value, (many.seconds - few.seconds) / (MANY_STEPS - FEW_STEPS))
+
+    def against(peer: str, stepper: Stepper) -> Line:
+        theirs = one_step(stepper)
+        check = equal_likelihood(ours.value, theirs.value)
+        return race(work, ours.seconds, peer, theirs.seconds, target, check)
+
+    ours = one_step(our_steps)
+    yield against("scikit-learn", sklearn_steps)
+    yield missing(work, "mclust") or against("mclust", mclust_steps)
+
+
+def watermelon(target: float) -> Iterator[Line]:
+    """The whole call on both sides, from the start in Zhou's textbook."""
+    work, X = "100 EM steps, watermelon", observe("watermelon").values
+    if skipped := missing(work, "mclust"):
+        yield skipped
+        return
+    start = _round_start(X[[5, 21, 26]], 0.1)
+    ours, theirs = (stepper(X, start, 100, repeats=500) for stepper in (our_steps, mclust_steps))
+    check = equal_likelihood(ours.value, theirs.value)
+    yield race(work, ours.seconds, "mclust", theirs.seconds, target, check)
+
+
+def _default_fit(data: Sample) -> float:
+    return fit(data.values, data.family, data.k).log_likelihood
+
+
+def _whole_fit(data: Sample, peer: str, theirs: Measured[float], target: float) -> Line:
+    _default_fit(data)  # compiles
+    ours = best_of(partial(_default_fit, data))
+    check = likelihood_no_lower(ours.value, theirs.value)
+    return race(f"Default fit, {data.size}", ours.seconds, peer, theirs.seconds, target, check)
+
+
+def gaussian_fit(rows: int, target: float) -> Iterator[Line]:
+    data = gaussians(rows)
+    theirs = _sklearn_fit(GaussianMixture(data.k, random_state=0), data.values)
+    yield _whole_fit(data, "scikit-learn", theirs, target)
+
+
+def coin_fit(rows: int, target: float) -> Iterator[Line]:
+    data = coins(rows)
+    for peer in ("flexmix", "mixtools"):
+        skipped = missing(f"Default fit, {data.size}", peer)
+        yield skipped or _whole_fit(data, peer, run_r(peer, data.values, k=data.k), target)
+
+
+def deaths(most_steps: int) -> Iterator[Line]:
+    """From one start to one tolerance. Every pass over the rows counts, a rejected leap's too."""
+    start = {"weight": [0.3, 0.7], "rate": [1.0, 2.5]}
+    fast, plain = (fit("deaths", Poisson(), 2, start=start, accelerate=on) for on in (True, False))
+    ours, theirs = len(fast.history), len(plain.history)
+    yield Line(
+        "E-steps to converge, deaths",
+        str(ours),
+        f"plain EM {theirs:,}",
+        f"{figure(theirs / ours)}×",
+        goal(f"under {most_steps}", ours < most_steps),
+        equal_likelihood(fast.log_likelihood, plain.log_likelihood),
+    )
+
+
+def memory(rows: int, most_times: float) -> Iterator[Line]:
+    """The data and all that the fit adds, without the interpreter and its libraries."""
+    _default_fit(gaussians(rows // 50))  # the compiler's memory isn't EM's
+    data = gaussians(rows)
+    run = with_peak(lambda: fit(data.values, data.family, data.k))
+    size = data.values.nbytes
+    times = (size + run.peak) / size
+    yield Line(
+        f"Peak memory of a default fit, {data.size}",
+        f"{megabytes(size + run.peak)} in {duration(run.seconds)}",
+        f"the data {megabytes(size)}",
+        f"{figure(times)}× the data",
+        goal(f"under {most_times:g}×", times < most_times),
+        Check(run.value.converged, "converged" if run.value.converged else "not converged"),
+    )

@@ -1,0 +1,63 @@
+"""The simulated data that the benchmarks share. They are the same in every run."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+
+from mixcheck.data import EXAMPLES, Array, bag_of_coins, write_csv
+from mixcheck.em import Binomial, Family, Gaussian, Parameters, Poisson, simulate
+
+OVERLAPPING, SEPARATED = 3.0, 6.0  # standard deviations between the nearest two means
+
+
+class Sample(NamedTuple):
+    values: Array
+    family: Family
+    truth: Parameters
+
+    @property
+    def k(self) -> int:
+        return len(self.truth["weight"])
+
+    @property
+    def size(self) -> str:
+        rows, d = self.values.shape
+        shape = f"{rows:,} coin rows" if self.family == Binomial() else f"{rows:,} × {d}"
+        return f"{shape}, K={self.k}"
+
+    def write(self, path: Path) -> Path:
+        write_csv(pd.DataFrame(self.values).add_prefix("x"), path)
+        return path
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """What the command line needs to know of the model."""
+        return "--family", self.family.name, "-k", str(self.k)
+
+
+def gaussians(rows: int, d: int = 2, k: int = 3, gap: float = OVERLAPPING) -> Sample:
+    """Clusters of unequal weight, each with its own covariance near the identity."""
+    rng = np.random.default_rng(0)
+    mean, weight = rng.normal(size=(k, d)), np.linspace(1, 2, k)
+    spread = rng.normal(size=(k, d, d * d + 10))
+    truth = {
+        "weight": weight / weight.sum(),
+        "mean": (mean - mean.mean(axis=0)) * gap / pdist(mean).min(),
+        "covariance": spread @ spread.mT / spread.shape[-1],
+    }
+    return Sample(simulate(Gaussian(), truth, rows, seed=1).values, Gaussian(), truth)
+
+
+def coins(rows: int) -> Sample:
+    """More rows from the bag of the `coins` example."""
+    example = EXAMPLES["coins"].bag
+    bag = bag_of_coins(0, **example.truth, rows=rows)
+    return Sample(bag.observations.values, Binomial(), bag.truth)
+
+
+def events(rows: int) -> Sample:
+    truth = {"weight": np.array([0.5, 0.3, 0.2]), "rate": np.array([2.0, 9.0, 25.0])}
+    return Sample(simulate(Poisson(), truth, rows).values, Poisson(), truth)

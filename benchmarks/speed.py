@@ -1,0 +1,69 @@
+"""mixcheck beside its peers, on the same data in one run: python -m benchmarks.speed [ROW ...]
+
+The exit status is 1 if two answers differ. A missed target is only reported.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+
+from mixcheck.data.progress import silence
+
+from benchmarks.em_rows import coin_fit, deaths, gaussian_fit, memory, step, watermelon
+from benchmarks.lines import Line
+from benchmarks.printing import print_cells, print_header, print_machine
+from benchmarks.process_rows import large_compare, whole_process
+from benchmarks.r_peers import r_versions
+from benchmarks.sampler_rows import coin_draws, gaussian_draws
+from benchmarks.samples import coins, gaussians
+
+
+def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
+    """Each row with its size and its targets. A row prints a line for each peer."""
+
+    def n(rows: int) -> int:
+        return round(rows * scale)
+
+    return {
+        "step-2d": lambda: step(n(1_000_000), d=2, k=3, target=25),
+        "step-10d": lambda: step(n(200_000), d=10, k=8, target=10),
+        "step-50d": lambda: step(n(50_000), d=50, k=10, target=4),
+        "watermelon": lambda: watermelon(target=2),
+        "fit-gaussian": lambda: gaussian_fit(n(1_000_000), target=2),
+        "fit-coins": lambda: coin_fit(n(100_000), target=100),
+        "deaths": lambda: deaths(most_steps=100),
+        "draws-gaussian": lambda: gaussian_draws(n(3000), by_hand=8, bayesm=5),
+        "draws-gaussian-large": lambda: gaussian_draws(n(30_000), by_hand=12, bayesm=7),
+        "draws-coins": lambda: coin_draws(n(3000), by_hand=6),
+        "draws-coins-large": lambda: coin_draws(n(100_000), by_hand=100),
+        "process-faithful": lambda: whole_process("faithful", warm=2, cold=1),
+        "process-coins": lambda: whole_process("coins", warm=2, cold=1),
+        "memory": lambda: memory(n(10_000_000), most_times=3),
+        "compare-gaussian": lambda: large_compare(gaussians(n(100_000)), most_gigabytes=2),
+        "compare-coins": lambda: large_compare(coins(n(1_000_000)), most_gigabytes=2),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = list(table())
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(names)}")
+    parser.add_argument("--scale", type=float, default=1, help="of the sizes: try 0.2 for a look")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.rows if name not in names]:
+        parser.error(f"Unknown row {unknown[0]!r}: use {', '.join(names)}.")
+
+    rows, answers_equal = table(arguments.scale), True
+    print_header("Work", "mixcheck", "Peer", "Ratio", "Target", "Check")
+    with silence():
+        for name in arguments.rows or names:
+            for line in rows[name]():
+                print_cells(*(str(cell or "") for cell in line))
+                answers_equal &= line.check is None or line.check.passed
+    print_machine()
+    print(r_versions())
+    sys.exit(0 if answers_equal else 1)
+
+
+if __name__ == "__main__":
+    main()

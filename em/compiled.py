@@ -28,9 +28,11 @@ OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "n
 
 
 @cache
-def _shared_source() -> str:
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return hashlib.sha256(b"".join(s for s in sources if b"em.compiled" in s)).hexdigest()
+def _compiled_source(folder: Path) -> str:
+    """A digest of all the compiled code that a function in this folder may have inlined."""
+    paths = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    sources = [source for path in paths if b"em.compiled" in (source := path.read_bytes())]
+    return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
 @cache
@@ -43,7 +45,8 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = (self._cache_file._source_stamp, _shared_source())
+        folder = Path(function.__code__.co_filename).parent
+        self._cache_file._source_stamp = (self._cache_file._source_stamp, _compiled_source(folder))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

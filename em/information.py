@@ -24,7 +24,7 @@ def gradient(mixture: Mixture, problem: Problem, table: Array) -> Array:
 
 def information(mixture: Mixture, problem: Problem, table: Array) -> Array:
     """Minus the objective's Hessian: central differences of its exact gradient."""
-    size = mixture.gather(abs(table)) / mixture.gather(np.ones(table.shape))
+    size = mixture.free(abs(table))
 
     def column(step: Array) -> Array:
         below, above = (gradient(mixture, problem, mixture.move(table, s)) for s in (-step, step))

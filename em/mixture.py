@@ -153,6 +153,10 @@ class Mixture:
         """A gradient by table entry, as one by free parameter."""
         return np.bincount(self.slots.ravel() + 1, gradient.ravel())[1:].astype(float)
 
+    def free(self, table: Array) -> Array:
+        """The entry of the table that each free parameter stands for."""
+        return self.gather(table) / self.gather(np.ones(table.shape))
+
     @cached_property
     def entries(self) -> dict[str, NDArray[np.bool_]]:
         """The entries that are estimated, which are the rows of every printed table."""

@@ -34,6 +34,12 @@ class Mode:
         return float(np.log(self.root.diagonal()).sum())
 
 
+def lower_root(spread: Array) -> Array:
+    """The Cholesky factor of spread @ spread.T, without forming that."""
+    root = np.linalg.qr(spread.T, mode="r").T
+    return root * np.sign(root.diagonal())
+
+
 def find_modes(mixture: Mixture, posterior: Problem, seed: int) -> list[Mode]:
     """The modes, heaviest first. No estimate from outside has a say in them."""
     tol = usual_tolerance(mixture)
@@ -50,8 +56,7 @@ def find_modes(mixture: Mixture, posterior: Problem, seed: int) -> list[Mode]:
         spread = directions / np.sqrt(np.maximum(abs(eigenvalues), FLATTEST))
         alone = np.sqrt((directions**2).sum(axis=1, keepdims=True))  # with the others held
         spread /= np.maximum(1, (abs(spread) / (np.maximum(WIDEST, alone))).max(axis=0))
-        root = np.linalg.qr(spread.T, mode="r").T
-        found = Mode(table, run.value, root * np.sign(root.diagonal()), 0.0)
+        found = Mode(table, run.value, lower_root(spread), 0.0)
         (peaks if eigenvalues[0] > 0 else saddles).append(found)
     modes = peaks or saddles[:1]
     if not modes:

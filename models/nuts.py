@@ -7,22 +7,23 @@ import numpy as np
 from mixcheck.data import Array
 from mixcheck.data.progress import progress
 from mixcheck.em.threads import cores
-from mixcheck.models.target import Handle, Target, nutpie_log_density, nutpie_record
+from mixcheck.models.handle import Handle, evaluate, record
+from mixcheck.models.target import Target
 
 
 def run_nuts(
     target: Target, chains: int, seed: int, **settings: Any
 ) -> tuple[Array, dict[str, Any]]:
-    """What `nutpie_record` kept, (chains, draws, recorded), and the sampler's statistics."""
+    """What `record` kept, (chains, draws, recorded), and the sampler's statistics."""
     import nutpie
     from nutpie.compile_pymc import CompiledPyMCModel
 
     modes, size, _ = target.roots.shape
-    recorded = size + (2 * modes if modes > 1 else 0)
+    recorded = size + modes
     handle = Handle(target)
     model = CompiledPyMCModel(
-        compiled_logp_func=nutpie_log_density.compiled,
-        compiled_expand_func=nutpie_record.compiled,
+        compiled_logp_func=evaluate.compiled,
+        compiled_expand_func=record.compiled,
         # Chains start about as far apart as the posterior is wide, or further.
         initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
         user_data=handle.block,

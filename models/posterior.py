@@ -13,8 +13,9 @@ from mixcheck.em.mixture import whole_number
 from mixcheck.em.steps import Problem, work_a_row
 from mixcheck.models.modes import Mode, find_modes
 from mixcheck.models.nuts import run_nuts
+from mixcheck.models.overlay import overlay
 from mixcheck.models.prior import Prior
-from mixcheck.models.target import log_priors, overlay
+from mixcheck.models.target import place
 
 CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 300, 0.85
 LEAST_MASS, MOST_MODES = 3e-4, 6  # the modes that are sampled
@@ -102,29 +103,17 @@ class Posterior:
         mixture, rng = self.mixture, np.random.default_rng([self.seed, draws])
         target = overlay(mixture, self.problem, self.sampled_modes)
         record, stats = run_nuts(target, seed=int(rng.integers(2**62)), **settings)
-        size, modes = mixture.n_parameters, len(target.roots)
-        z, chance, fits = np.split(record, [size, size + modes], axis=-1)
-        if modes == 1:
-            chance = np.ones((chains, draws, 1))
-        mode = (chance.cumsum(axis=-1)[..., :-1] < rng.random((chains, draws, 1))).sum(axis=-1)
-
-        tables = np.empty((chains, draws, *mixture.slots.shape))
-        for m, (centre, root) in enumerate(
-            zip(target.territory.centres, target.roots, strict=True)
-        ):
-            tables[mode == m] = mixture.move(centre, z[mode == m] @ root.T)
-        log_prior = log_priors(self.problem, tables.reshape(-1, *tables.shape[2:])).reshape(
-            mode.shape
-        )
-        if modes == 1:
-            log_likelihood = stats["logp"] - log_prior
-        else:
-            log_likelihood = np.take_along_axis(fits, mode[..., None], axis=-1)[..., 0]
-        log_likelihood += mixture.log_jacobian
+        z, chance = np.split(record.reshape(chains * draws, -1), [mixture.n_parameters], axis=1)
+        mode = (chance.cumsum(axis=1)[:, :-1] < rng.random((len(z), 1))).sum(axis=1)
+        tables, log_prior, rest = place(target, mode, np.ascontiguousarray(z))
+        term = stats["logp"].ravel() + np.log(chance[np.arange(len(z)), mode])
+        log_likelihood = term - log_prior - rest + mixture.log_jacobian
         statistics = {name: stats[name] for name in KEPT_STATISTICS} | {
             "lp": log_likelihood + log_prior,
             "total_log_likelihood": log_likelihood,
             "total_log_prior": log_prior,
             "mode": mode,
         }
-        return Draws(tables, statistics, chance.mean(axis=(0, 1)), settings)
+        statistics = {name: values.reshape(chains, draws) for name, values in statistics.items()}
+        tables = tables.reshape(chains, draws, *tables.shape[1:])
+        return Draws(tables, statistics, chance.mean(axis=0), settings)

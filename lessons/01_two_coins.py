@@ -155,9 +155,8 @@ p0, p1 = np.meshgrid(heads_chance, heads_chance)
 surface = sum(np.log((binom.pmf(x, m, p0) + binom.pmf(x, m, p1)) / 2) for x, m in rows)
 
 _, (left, right) = plt.subplots(1, 2, figsize=(7, 3.2))
-left.contour(
-    p0, p1, surface, surface.max() - np.geomspace(6, 0.05, 9), colors="0.8", linestyles="-"
-)
+levels = surface.max() - np.geomspace(6, 0.05, 9)
+left.contour(p0, p1, surface, levels, colors="0.8", linestyles="-")
 left.plot(*np.array([step["p"] for step in ten.steps]).T, "o-")
 left.set(xlabel="$p_0$", ylabel="$p_1$", title="The path over the log-likelihood")
 right.plot(ten.history, "o-")
@@ -281,5 +280,4 @@ by_gap.set_axis(["bags", "share recovered"], axis=1)
 
 # %% [markdown]
 # Close coins are the main trouble. Fifty tosses measure a chance only to about 0.07, so the rows
-# say little about which of two close coins made them, and 30 steps are too few. Lesson 3 returns to
-# this.
+# say little about which of two close coins made them, and EM crawls. Lesson 3 explains the crawl.

@@ -107,8 +107,8 @@ pd.DataFrame(
 )
 
 # %% [markdown]
-# The starting components are much wider than the data, so each takes about a third of every melon,
-# and the three new ones are nearly alike.
+# The starting components are wider than the data, so each takes a good part of every melon, and the
+# three new ones are nearly alike.
 #
 # ## The failure: zero over zero
 #
@@ -198,8 +198,9 @@ slider(map(frame, [*range(20), *range(20, 101, 4)]), "EM step")
 
 # %% [markdown]
 # The first step leaps from below the chart to fit the cloud as a whole. Then the components slowly
-# come apart. Near step 50 the climb all but stops, and a patient observer might go home. Then the
-# green component shrinks to about five melons, and the log-likelihood gains a whole unit more.
+# come apart. Near step 50 the climb all but stops, and it would be natural to go home. But some
+# twenty steps later the clusters rearrange, and the log-likelihood gains a whole unit more. The
+# green component ends with about five melons.
 
 # %%
 gain = np.diff(book.history)
@@ -211,11 +212,11 @@ assert round(30 * book.parameters["weight"][2]) == 5
 # %% [markdown]
 # ## The classic program
 #
-# The book chose its three melons to make an example. The program that usually goes with it draws
-# three at random as the means, and runs for 100 or 200 steps. Here it is, three times.
+# The book's example fixes its three melons. The program that usually goes with it draws three at
+# random as the means, and runs for 100 or 200 steps. Here it is, three times.
 
 # %%
-rng = np.random.default_rng(0)
+rng = np.random.default_rng(1)
 heights = []
 _, axes = plt.subplots(1, 3, figsize=(7.5, 2.6), sharey=True)
 for ax in axes:

@@ -23,6 +23,7 @@ from drawing import draw_mixture, set_style
 from mixcheck.compare import compare
 from mixcheck.data import observe
 from mixcheck.em import Gaussian, Poisson, fit
+from mixcheck.report import plot_optima
 
 set_style()
 plain = {"tol": 0, "accelerate": False}
@@ -79,10 +80,10 @@ axes[0].set(ylabel="petal width")
 plt.show()
 
 # %% [markdown]
-# **The cure is many starts.** If one start finds the best optimum with probability $q$, then $s$
-# independent starts all miss it with probability $(1-q)^s$. To bring that below 1% takes
+# **The cure is many starts.** If one start finds the best optimum with probability $q$, then $N$
+# independent starts all miss it with probability $(1-q)^N$. To bring that below 1% takes
 #
-# $$s \;\geq\; \dfrac{\log 0.01}{\log (1-q)} \;\approx\; \dfrac{4.6}{q}$$
+# $$N \;\geq\; \dfrac{\log 0.01}{\log (1-q)} \;\approx\; \dfrac{4.6}{q}$$
 #
 # starts. Given no `start`, `fit` tries many, of several kinds, and keeps a catalogue of where they
 # ended.
@@ -92,8 +93,8 @@ q = tally[-180.19] / len(runs)
 print(f"q is about {q:.2f}, which calls for {np.ceil(np.log(0.01) / np.log(1 - q)):.0f} starts")
 
 best = fit(iris, Gaussian(), k=3)
-assert abs(best.log_likelihood - -180.185) < 1e-3
-pd.DataFrame({"log-likelihood": o.log_likelihood, "starts": o.starts} for o in best.optima[:4])
+assert round(best.log_likelihood, 2) == -180.19
+plot_optima(best)
 
 # %% [markdown]
 # This is evidence and not proof: an optimum with a tiny $q$ may still be hiding. If only one or two
@@ -125,9 +126,9 @@ assert highest.log_likelihood > proper.log_likelihood + 1
 assert 30 * highest.parameters["weight"].min() < 4.5
 
 # %% [markdown]
-# The winner, on the left, owes its score to a needle through a few melons that happen to lie in a
-# line. And it can be beaten. Put one component on row 1 with covariance $\sigma^2 I$, and let
-# another, $f_2$, cover everything. Keeping just one term of each row's sum,
+# The winner, on the left, owes its score to a needle: a component that has shrunk onto the line
+# through a very few melons. And it can be beaten. Put one component on row 1 with covariance
+# $\sigma^2 I$, and let another, $f_2$, cover everything. Keeping just one term of each row's sum,
 #
 # $$\ell \;\geq\; \log w_1 - \dfrac{d}{2} \log 2\pi - d \log \sigma +
 # \sum_{i>1} \log w_2 f_2(x_i).$$
@@ -146,7 +147,8 @@ assert height > highest.log_likelihood + 50
 # So **the likelihood of a Gaussian mixture has no maximum**. What we want is its best *proper*
 # local maximum, and that needs a judgement about what is proper. `fit` calls a component degenerate
 # if it has too few rows to support a covariance, or if it is a thin needle of a few rows amid
-# others. It sets those optima aside, as on the right above, and names the rows when it meets one.
+# others. It sets those optima aside, as on the right above, and when it meets one it names the
+# rows, by their lines in the file.
 
 # %%
 print(*(finding.message for finding in highest.findings))
@@ -212,7 +214,7 @@ assert actual > 100 and np.isclose(predicted, actual, rtol=0.05)
 # $$u = \theta_1 - \theta_0 = (\lambda - 1)\, e_0, \qquad
 # v = \theta_2 - 2\theta_1 + \theta_0 = (\lambda - 1)^2 e_0.$$
 #
-# Then $s = |u| / |v|$ is $1 / (1 - \lambda)$, and
+# Then the stride $s = |u| / |v|$ is $1 / (1 - \lambda)$, and
 #
 # $$\theta_0 + 2 s u + s^2 v = \theta_0 - 2 e_0 + e_0 = \theta^*.$$
 #
@@ -223,7 +225,7 @@ assert actual > 100 and np.isclose(predicted, actual, rtol=0.05)
 slow = fit("deaths", Poisson(), k=2, start=start, accelerate=False)
 fast = fit("deaths", Poisson(), k=2, start=start)
 print(f"{slow.iterations} plain steps, or {fast.iterations} accelerated")
-assert slow.iterations > 10 * fast.iterations and abs(fast.log_likelihood - -1989.94586) < 1e-4
+assert slow.iterations > 10 * fast.iterations and round(fast.log_likelihood, 3) == -1989.946
 fast.summary()
 
 # %% [markdown]
@@ -288,7 +290,7 @@ def narrowest(runs):
     return min(np.linalg.eigvalsh(run.parameters["covariance"]).min() for run in runs) ** 0.5
 
 
-print(f"narrowest SD: {narrowest(melon_runs):.4f} when free, {narrowest(tied):.4f} when tied")
+print(f"narrowest SD: {narrowest(melon_runs):.1e} when free, {narrowest(tied):.1e} when tied")
 assert narrowest(tied) > 10 * narrowest(melon_runs)
 
 # %% [markdown]

@@ -27,7 +27,8 @@ from traitlets.config import Config
 
 HERE = Path(__file__).resolve().parent
 LESSONS = {int(path.name[:2]): path for path in sorted(HERE.glob("[0-9][0-9]_*.py"))}
-FORMULA = re.compile(r"(\$\$?)(.+?)\1", re.DOTALL)
+FORMULA = re.compile(r"(\$\$?)(.+?)\1([.,:;)]*)", re.DOTALL)
+OPERATOR = re.compile(r"\\(?:sum|prod)_(?:\w|\{.*?\})|\\int|(?=\\log)")  # set too tight by mathtext
 FONT = FontProperties(size=14, math_fontfamily="cm")
 CELL_SECONDS = 900
 
@@ -35,11 +36,14 @@ CELL_SECONDS = 900
 def typeset(match: re.Match[str]) -> str:
     """A formula as an image, because nbconvert's own way is to fetch MathJax."""
     tex, svg = " ".join(match[2].split()), io.BytesIO()
+    spaced = OPERATOR.sub(r"\g<0>\\,", tex) + r"\,"  # the last keeps an italic from being clipped
     with matplotlib.rc_context({"savefig.transparent": True, "svg.hashsalt": "mixcheck"}):
-        depth = math_to_image(f"${tex}$", svg, FONT, format="svg")
+        depth = math_to_image(f"${spaced}$", svg, FONT, format="svg")
     source = f'src="data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"'
     image = f'<img {source} alt="{escape(tex)}" style="vertical-align: {-depth:.1f}pt">'
-    return f'<div class="formula">{image}</div>' if match[1] == "$$" else image
+    if match[1] == "$$":
+        return f'<div class="formula">{image}</div>'
+    return f'<span class="inline">{image}{match[3]}</span>'
 
 
 def run(lesson: Path) -> NotebookNode:

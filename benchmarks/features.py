@@ -13,11 +13,12 @@ from typing import Any
 
 from mixcheck.compare import compare, predict, select
 from mixcheck.compare.loo import loo
-from mixcheck.compare.relabel import Probe
+from mixcheck.compare.relabel import relabel
 from mixcheck.data import observe
 from mixcheck.data.progress import silence
 from mixcheck.em import Gaussian, Mixture, bootstrap, fit
 from mixcheck.em.covariances import COVARIANCES
+from mixcheck.em.probe import Probe
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
 from mixcheck.report import render
@@ -61,11 +62,11 @@ def checking(rows: int, folder: Path) -> Results:
 
     mixture = Mixture.of(*model)
     posterior = Posterior(mixture, prior_for(data.family, None), seed=0)
-    main = posterior.modes[0].table
+    main = posterior.modes[0].top.table
     yield "Mode search", _call(lambda: replace(posterior).modes)
     yield "Sampling", (draws := _call(posterior.draw))
     tables = draws.value.tables
-    yield "Relabelling", _call(lambda: Probe.around(mixture, main).relabel(tables, main))
+    yield "Relabelling", _call(lambda: relabel(Probe.around(mixture, main), tables, main))
 
     yield "`compare`", (check := _call(partial(compare, *model)))
     yield "LOO", _call(partial(loo, mixture, check.value.idata))

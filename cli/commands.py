@@ -45,8 +45,8 @@ def demo(
     from mixcheck.report import terminal
 
     folders = {name: out and out / name for name in ("coins", "watermelon")}
-    for folder in filter(None, folders.values()):
-        check_destination(folder)
+    for given in filter(None, folders.values()):
+        check_destination(given)
     results = {}
     for name, folder in folders.items():
         example = EXAMPLES[name]
@@ -156,12 +156,17 @@ def compare(
     from mixcheck.cli import arguments
     from mixcheck.report.terminal import show_comparison
 
-    passed_on = ("estimate", "bootstrap", "draws", "tune", "chains", "target_accept", "seed")
     check = library.compare(
         *arguments.data_and_family(options),
         **arguments.components(options),
         prior=arguments.prior(prior),
-        **{name: options[name] for name in passed_on},
+        estimate=estimate,
+        bootstrap=bootstrap,
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        target_accept=target_accept,
+        seed=seed,
     )
     check = replace(check, em=check.em.made_by(_typed()))
     _deliver(check, show_comparison, as_json, out, report=not no_report)

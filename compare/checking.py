@@ -113,7 +113,7 @@ def _table(case: Case, em: Fit, given: bool) -> "pd.DataFrame":
         "em": case.standing.values,
         "em_se": mixture.flatten(em.standard_errors),
         **({"best_em": case.optima[0].values} if given else {}),
-        "map": reference.values(reference.posterior.modes[reference.masses.argmax()].table),
+        "map": reference.values(reference.posterior.modes[reference.masses.argmax()].top.table),
         **{name: summary[name] for name in ("mean", "sd", "lower", "upper")},
         "z": case.standing.z,
         "r_hat_before": reference.r_hat_before,

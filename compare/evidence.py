@@ -63,9 +63,9 @@ class Standing:
         """The posterior's mode in whose basin this lies, if it is one that was found."""
         probe, end = self.reference.probe, self.same_prior
         for number, mode in enumerate(self.reference.posterior.modes):
-            level = abs(mode.log_posterior - end.value) < 0.01
-            if level and probe.match(probe.shares(mode.table), end.table)[1] < SAME_ROWS:
-                return number
+            for peak in (p for p in mode.peaks if abs(p.log_posterior - end.value) < 0.01):
+                if probe.rows_moved(peak.table, end.table) < SAME_ROWS:
+                    return number
         return None
 
     @property
@@ -79,5 +79,4 @@ class Standing:
 
     def rows_moved(self, table: Array) -> float:
         """The share of rows that another table gives to other components."""
-        probe = self.reference.probe
-        return probe.match(probe.shares(self.table), table)[1]
+        return self.reference.probe.rows_moved(self.table, table)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mixcheck.compare.relabel import Probe
+from mixcheck.compare.relabel import relabel
 from mixcheck.compare.summary import Health, health_of, r_hat, summarise
 from mixcheck.data import Array
 from mixcheck.data.progress import progress
 from mixcheck.em import Mixture
 from mixcheck.em.family import Indices
+from mixcheck.em.probe import Probe
 from mixcheck.em.steps import work
 from mixcheck.models.posterior import Draws, Posterior
 from mixcheck.models.sampling import to_datatree
@@ -73,7 +74,7 @@ class Reference:
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        modes = np.array([self.aligned(mode.table) for mode in self.posterior.modes])
+        modes = np.array([self.aligned(mode.top.table) for mode in self.posterior.modes])
         tree = to_datatree(self.posterior, self.draws, modes)
         stats = tree["sample_stats"].to_dataset()
         stats["sampler_label"] = (("chain", "draw", "component"), self.orders.astype(np.int8))
@@ -102,10 +103,10 @@ def _affordable(reference: Reference, retry: dict[str, Any]) -> bool:
 
 
 def _relabelled(posterior: Posterior, draws: Draws) -> Reference:
-    mixture, main = posterior.mixture, posterior.modes[draws.masses.argmax()].table
+    mixture, main = posterior.mixture, posterior.modes[draws.masses.argmax()].top.table
     with progress("Relabelling and diagnosing the draws"):
         probe = Probe.around(mixture, main)
-        orders, shares = probe.relabel(draws.tables, main)
+        orders, shares = relabel(probe, draws.tables, main)
         parameters = mixture.to_parameters(draws.permuted(orders).tables)
         usual = mixture.usual_order(
             {n: values.mean(axis=(0, 1)) for n, values in parameters.items()}

@@ -9,13 +9,11 @@ import numpy as np
 from mixcheck.data import Array, Observations
 from mixcheck.data.progress import progress, silence
 from mixcheck.em.fitting import fit_mixture
-from mixcheck.em.matching import match
 from mixcheck.em.mixture import Mixture, whole_number
+from mixcheck.em.probe import Probe
 from mixcheck.em.result import Fit
-from mixcheck.em.rows import subsample
 from mixcheck.em.search import FEWEST_STARTS
 from mixcheck.em.simulation import replicate
-from mixcheck.em.tables import memberships
 from mixcheck.em.threads import spread
 
 
@@ -57,16 +55,11 @@ def _replicates[R](result: Fit, measure: Callable[[Mixture], R], number: int, se
 def bootstrap(result: Fit, replicates: int = 200, seed: int = 0) -> Bootstrap:
     """Simulate from the estimate and refit from it, again and again."""
     mixture = result.mixture
-    rows = subsample(mixture.rows, mixture.family, mixture.units, 500, seed)
-    probe = mixture.problem_on(rows)
-    reference = memberships(probe, result.table, len(rows.values))[:, :-1]
+    probe = Probe.around(mixture, result.table)
 
     def refit(simulated: Mixture) -> Array | None:
         again = fit_mixture(simulated, result.table, tol=1e-6)
-        if again.optima[0].degenerate:
-            return None
-        shares = memberships(probe, again.table, len(rows.values))[:, :-1]
-        return again.table[match(reference, shares, rows.weights, mixture.exchangeable)[0]]
+        return None if again.optima[0].degenerate else probe.aligned(result.table, again.table)
 
     proper = [t for t in _replicates(result, refit, replicates, seed) if t is not None]
     tables = np.array(proper).reshape(-1, *result.table.shape)

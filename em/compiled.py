@@ -24,7 +24,10 @@ vector = types.float64[::1]
 matrix = types.float64[:, ::1]
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+}
 
 
 @cache
@@ -61,14 +64,14 @@ class _Cache(FunctionCache):
 
 def jit[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, release the GIL, and keep the result on disk."""
-    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    compiled: Any = numba.njit(nogil=True, **OPTIONS | {"no_cfunc_wrapper": True})(function)
     compiled._cache = _Cache(function)
     return compiled
 
 
 def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return numba.njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})(function)
 
 
 class Kernel:

@@ -8,10 +8,11 @@ from mixcheck.em.family import Indices
 
 
 def assign(cost: Array, allowed: NDArray[np.bool_]) -> Indices:
-    """For each row of a (K, K) cost, the column that it gets in the cheapest pairing."""
+    """For each row of costs (..., K, K), the column that it gets in the cheapest pairing."""
     from scipy.optimize import linear_sum_assignment  # slow to import, and most fits never ask
 
-    return linear_sum_assignment(np.where(allowed, cost, np.inf))[1]
+    each = np.where(allowed, cost, np.inf).reshape(-1, *allowed.shape)
+    return np.reshape([linear_sum_assignment(one)[1] for one in each], cost.shape[:-1])
 
 
 def match(

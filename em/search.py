@@ -11,12 +11,11 @@ from mixcheck.data import Array
 from mixcheck.data.progress import progress
 from mixcheck.em.family import Indices
 from mixcheck.em.loop import Climb, climb
-from mixcheck.em.matching import match
 from mixcheck.em.mixture import Mixture
+from mixcheck.em.probe import Probe
 from mixcheck.em.rows import Rows, subsample, to_blocks
 from mixcheck.em.starts import RECIPES, partition, table_from
 from mixcheck.em.steps import Problem, e_step, work
-from mixcheck.em.tables import memberships
 from mixcheck.em.threads import spread
 
 SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best optima finished on all
@@ -69,6 +68,7 @@ class Search:
         if self.sampled:
             blocks, counts = to_blocks(self.rows, mixture.family, mixture.units)
             self.problem = self.whole._replace(blocks=blocks, counts=counts)
+        self.probe = Probe(mixture, self.problem, self.rows.weights)
         self.views = mixture.family.views(self.rows.values, mixture.units)
         self.blank = np.zeros(mixture.slots.shape)
         if mixture.held_weights is not None:
@@ -105,7 +105,7 @@ class Search:
         """Starts that drop the least useful component, and split each of the others in turn."""
         without = [np.delete(table, c, axis=0) for c in range(len(table))]
         spare = int(np.argmax([e_step(self.problem, rest)[0] for rest in without]))
-        labels = self._responsibilities(without[spare]).argmax(axis=1)
+        labels = self.probe.shares(without[spare]).argmax(axis=1)
         labels += labels >= spare
 
         def split(component: int, rng: np.random.Generator) -> Array:
@@ -152,11 +152,7 @@ class Search:
             return False
         if abs(np.sort(a.table[:, 0]) - np.sort(b.table[:, 0])).max() < 1e-3:
             return True
-        first, second = self._responsibilities(a.table), self._responsibilities(b.table)
-        return match(first, second, self.rows.weights, self.mixture.exchangeable)[1] < SAME_ROWS
-
-    def _responsibilities(self, table: Array) -> Array:
-        return memberships(self.problem, table, len(self.rows.values))[:, :-1]
+        return self.probe.rows_moved(a.table, b.table) < SAME_ROWS
 
     def _finish(self, summits: list[Summit]) -> list[Summit]:
         """Take the contenders to the top, on all the rows. The rest are only measured on them."""

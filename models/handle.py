@@ -50,7 +50,7 @@ def _open(handle: Any) -> Target:
         _cube(rows[0]), counts, settings, density, accumulate, 0, score, prior, concentration, False
     )
     territory = Territory(_cube(rows[1]), _cube(rows[2]), _cube(rows[3]))
-    return Target(problem, territory, _cube(rows[4]), _cube(rows[5]), slots, own, fenced > 0)
+    return Target(problem, territory, _cube(rows[4]), _cube(rows[5]), slots, own, bool(fenced))
 
 
 @kernel(types.int64(types.intp, doubles, doubles, doubles, types.voidptr))

@@ -14,8 +14,8 @@ STEP = 1e-5
 
 
 def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
-    centres = np.array([mode.table for mode in modes])
-    roots = np.array([mode.root for mode in modes])
+    centres = np.array([mode.top.table for mode in modes])
+    roots = np.array([mode.top.root for mode in modes])
     moves = mixture.move(np.zeros(mixture.slots.shape), roots.mT)
     for tables in (centres, moves):
         tables[..., -1] -= tables[..., -1].mean(axis=-1, keepdims=True)
@@ -31,7 +31,7 @@ def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     own = len(np.setdiff1d(mixture.slots[0, :-1], [-1, *mixture.slots[-1]]))
     fenced = len(modes) > 1 or bool(pairs.any())
     target = Target(posterior, territory, roots, pairs, mixture.slots, float(own), fenced)
-    for mode in np.flatnonzero(pairs.any(axis=(1, 2))):
+    for mode in np.flatnonzero(pairs.any(axis=(1, 2))).tolist():
         roots[mode] = _allowing_for_bends(mixture, target, mode)
     return target
 

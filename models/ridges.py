@@ -17,7 +17,7 @@ from mixcheck.data import Array
 from mixcheck.em.compiled import helper
 from mixcheck.em.tables import weights_of
 
-ENTANGLED = 3.0  # a pair trades this many times the weight that known labels would leave open
+ENTANGLED = 10.0  # a pair trades this many times the weight that known labels would leave open
 
 
 def entangled_pairs(centre: Array, moves: Array, rows: int) -> Array:

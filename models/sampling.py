@@ -37,7 +37,7 @@ def sample(
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
     posterior = Posterior(mixture, prior_for(family, prior), seed)
-    modes = np.array([mode.table for mode in posterior.modes])
+    modes = np.array([mode.top.table for mode in posterior.modes])
     return to_datatree(posterior, posterior.draw(draws, tune, chains, target_accept), modes)
 
 
@@ -65,7 +65,7 @@ def to_datatree(posterior: Posterior, draws: Draws, mode_tables: Array) -> "xr.D
     by_mode = {
         "mass": np.pad(draws.masses, (0, len(modes) - len(draws.masses)), constant_values=np.nan),
         "laplace_mass": [mode.laplace_mass for mode in modes],
-        "log_posterior": [mode.log_posterior + mixture.log_jacobian for mode in modes],
+        "log_posterior": [mode.top.log_posterior + mixture.log_jacobian for mode in modes],
     }
     statistics = {name: (("chain", "draw"), values) for name, values in draws.statistics.items()}
     groups = {

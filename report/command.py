@@ -1,9 +1,11 @@
 """The command, or the Python, that makes a run again."""
 
 from dataclasses import asdict
+from itertools import groupby
 
 import numpy as np
 
+import mixcheck.em
 from mixcheck.compare import Comparison, Run, Selection
 from mixcheck.compare.runs import fit_of
 from mixcheck.data import Observations, observe
@@ -34,14 +36,15 @@ def _python(run: Run) -> str:
     given = isinstance(run, Comparison) and run.given
     arguments += [f"estimate={saved}"] * given
 
-    lines = [f"from {kind.__module__} import {kind.__name__}"]
-    lines += [f"from mixcheck.{module} import {function}"]
-    if given or data.startswith(saved):
-        lines += [
-            "from mixcheck.compare import load",
-            "",
-            'saved = load(".")  # this run\'s folder',
-        ]
+    home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
+    loads = given or data.startswith(saved)
+    imports = [(f"mixcheck.{module}", function), (home, kind.__name__)]
+    imports += [("mixcheck.compare", "load")] * loads
+    lines = [
+        f"from {place} import {', '.join(name for _, name in names)}"
+        for place, names in groupby(sorted(imports), key=lambda pair: pair[0])
+    ]
+    lines += ["", 'saved = load(".")  # this run\'s folder'] * loads
     lines += ["", f"run = {function}({', '.join(arguments)})"]
     return "\n".join(lines)
 

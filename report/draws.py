@@ -15,6 +15,10 @@ from mixcheck.report.style import label
 ONE_LINE = 30  # characters of a panel's title
 
 
+def stored(run: Comparison, group: str, name: str) -> np.ndarray:
+    return np.asarray(run.idata[group][name])
+
+
 class Entry(NamedTuple):
     """One row of the table, such as mean[1, sugar]."""
 
@@ -25,10 +29,11 @@ class Entry(NamedTuple):
 
     def draws(self, run: Comparison) -> Array:
         """(chains, draws)"""
-        return run.idata["posterior"][self.parameter].values[:, :, self.component, *self.columns]
+        place: tuple = (..., self.component, *self.columns)
+        return stored(run, "posterior", self.parameter)[place]
 
     def title(self, run: Comparison) -> str:
-        columns = [label(run.em.data.columns[i], 16) for i in self.columns]
+        columns = [label(run.em.data.columns[i], 13) for i in self.columns]
         head, tail = f"{self.parameter}[{self.component}", ", ".join(columns)
         if not columns:
             return f"{head}]"
@@ -56,6 +61,8 @@ def telling(run: Comparison, score: Array, most: int, names: Sequence[str] | Non
     every = entries(run.em.mixture)
     if names is None:
         highest = np.argsort(-np.nan_to_num(np.asarray(score), nan=np.inf), stable=True)
+        if run.em.k == 2 and len(every) > most:  # one weight mirrors the other
+            highest = highest[[every[i].name != "weight[1]" for i in highest]]
         return [every[i] for i in sorted(highest[:most])]
     by_name = {entry.name: entry for entry in every}
     if not len(names) or set(names) - set(by_name):

@@ -14,7 +14,14 @@ from mixcheck.data import Array, InputError
 from mixcheck.em import Gaussian
 from mixcheck.em.family import Parameters
 from mixcheck.report.draws import some_draws
-from mixcheck.report.outcomes import Outcomes, bin_edges, simulated, some_rows, telling_columns
+from mixcheck.report.outcomes import (
+    MOST_BARS,
+    Outcomes,
+    bin_edges,
+    simulated,
+    some_rows,
+    telling_columns,
+)
 from mixcheck.report.pairs import pairs
 from mixcheck.report.style import INK, PALE, colour, label, legend, panels, styled, tag, ticks
 
@@ -40,7 +47,9 @@ def _histogram(run: Run, column: int) -> Figure:
     em, outcomes = fit_of(run), Outcomes.of(run)
     values, counts = outcomes(em.mixture.rows.values)[:, column], em.mixture.rows.weights
     values, counts = values[np.isfinite(values)], counts[np.isfinite(values)]
-    edges = bin_edges(values, em.data.n_obs, outcomes.whole)
+    most = MOST_BARS // 2 if outcomes.per else MOST_BARS  # ratios heap at simple fractions
+    bars = most if outcomes.whole else int(np.clip(3 * np.sqrt(em.data.n_obs), 8, most))
+    edges = bin_edges(values, bars, outcomes.whole)
     observed = np.histogram(values, edges, weights=counts)[0]
     draws = some_draws(run, DRAWS) if isinstance(run, Comparison) else []
     smooth = isinstance(em.family, Gaussian)
@@ -57,7 +66,7 @@ def _histogram(run: Run, column: int) -> Figure:
         (key["posterior"],) = ax.plot(x, posterior.mean(axis=0), "--", color=INK, linewidth=1.1)
     if draws and smooth:
         band = np.quantile(posterior, [0.025, 0.975], axis=0)
-        key["its 95% band"] = ax.fill_between(x, *band, color=INK, alpha=0.13, linewidth=0)
+        key["its 95% band"], _ = ax.plot(x, band.T, ":", color=INK, linewidth=0.7)
     ax.set(xlabel=label(outcomes.names[column], 50), ylabel="rows", ylim=(0, top))
     ax.xaxis.set_major_locator(ticks(integer=outcomes.whole))
     legend(figure, key)
@@ -67,7 +76,7 @@ def _histogram(run: Run, column: int) -> Figure:
 def _curves(ax: Axes, x: Array, parts: Array, top: float, dots: bool) -> dict[str, Line2D]:
     for k, part in enumerate(parts):
         ax.plot(x, part, color=colour(k), linewidth=2.4, alpha=0.85)
-        tag(ax, k, x[part.argmax()], min(part.max(), top) / 2)
+        tag(ax, k, x[part.argmax()], min(part.max(), 0.92 * top))
     (total,) = ax.plot(x, parts.sum(axis=0), ".-" if dots else "-", color=INK, linewidth=0.9)
     return {"EM": total}
 

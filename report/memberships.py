@@ -43,7 +43,7 @@ def plot_memberships(run: Run) -> Figure:
     """
     figure, (ax,) = panels(height=3.2 if len(Outcomes.of(run).names) == 1 else 3.9)
     key = _curves(ax, run) if along_one_column(run) else _ranked(ax, run)
-    ax.set_ylim(-0.03, 1.05)
+    ax.set_ylim(-0.03, 1.1)
     legend(figure, key if isinstance(run, Comparison) else {"EM": key["EM"]})
     return figure
 
@@ -91,8 +91,8 @@ def _ranked(ax: Axes, run: Run) -> dict:
     colours = [colour(k) for k in labels]
     if isinstance(run, Comparison):
         drawn = _drawn(run, rows[chosen])[:, np.arange(len(chosen)), labels]
-        interval = np.quantile(drawn, [0.025, 0.975], axis=0)
-        ax.vlines(ranks, *interval, colors=colours, alpha=0.4, linewidth=2.5)
+        lower, upper = np.quantile(drawn, [0.025, 0.975], axis=0)
+        ax.vlines(ranks, lower, upper, colors=colours, alpha=0.4, linewidth=2.5)
         ax.plot(ranks, drawn.mean(axis=0), "_", color=INK, zorder=4)
     ax.scatter(ranks, shares[chosen].max(axis=1), s=16, color=colours, zorder=3)
     log_axis(ax, "x")

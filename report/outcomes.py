@@ -89,14 +89,10 @@ def telling_columns(run: Run, most: int = MOST_COLUMNS) -> list[int]:
     return sorted(np.argsort(-explained, stable=True)[:most].tolist())
 
 
-def bin_edges(values: Array, n_obs: int, whole: bool) -> Array:
+def bin_edges(values: Array, most: int, whole: bool) -> Array:
     """Bins that each hold equally many of the values that rounded data can take."""
     distinct = np.unique(values)
     low, span = distinct[0], np.ptp(distinct)
-    bars = MOST_BARS if whole else int(np.clip(3 * np.sqrt(n_obs), 8, MOST_BARS))
-    if whole or not span:
-        step = 1.0
-    else:
-        step = max(np.diff(distinct).min(), span * 1e-9)
-    width = step * max(1, np.ceil(span / step / bars))
+    step = 1.0 if whole or not span else max(np.diff(distinct).min(), span * 1e-9)
+    width = step * max(1, np.ceil(span / step / most))
     return low - step / 2 + width * np.arange((span + step / 2) // width + 2)

@@ -16,7 +16,7 @@ from mixcheck.em.family import Parameters
 from mixcheck.em.saved import versions
 from mixcheck.report import figures
 from mixcheck.report.command import command
-from mixcheck.report.draws import entries
+from mixcheck.report.draws import entries, stored
 from mixcheck.report.memberships import along_one_column
 from mixcheck.report.outcomes import MOST_COLUMNS, Outcomes
 from mixcheck.report.pairs import POINTS
@@ -25,7 +25,7 @@ from mixcheck.report.predictive import CHECKED_ROWS, TooFewDraws, quick_loo
 from mixcheck.report.sampler import sampler_order
 from mixcheck.report.templating import fill
 
-OPEN_ROWS, MOST_ROWS = 40, 1000  # of the table of parameters
+OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
 MOST_LISTED = 12  # optima, or modes
 
 
@@ -77,20 +77,25 @@ def _parameter_rows(run: Run) -> dict[str, Any]:
     em = fit_of(run)
     table = run.table if isinstance(run, Comparison) else em.summary()
     table = table.assign(component=[entry.component for entry in entries(em.mixture)])
-    first = table["z"].abs().nlargest(OPEN_ROWS).index if "z" in table else table.index[:OPEN_ROWS]
+    # The weights come first in the table, and stay in view however well the fits agree on them.
+    priority = table["z"].abs().to_numpy(copy=True) if "z" in table else np.zeros(len(table))
+    priority[: em.mixture.entries["weight"].sum()] = np.inf
+    unfolded = np.sort(np.argsort(-priority, stable=True)[:OPEN_ROWS])
     return {
-        "open_rows": rows_of(table[table.index.isin(first)] if len(table) > OPEN_ROWS else table),
+        "open_rows": rows_of(table.iloc[unfolded]),
         "all_rows": rows_of(table.head(MOST_ROWS)),
         "n_rows": len(table),
     }
 
 
 def _about_posterior(run: Comparison) -> dict[str, Any]:
-    em, modes = run.em, run.idata["modes"]
+    em = run.em
     shown = [entry.name for entry in shown_parameters(run)]
     half = 2 * -(-len(shown) // 4)  # two figures abreast, each two panels wide
     outlines = [
-        _outline(em, {name: modes[name].values[i] for name in ("weight", em.family.location)})
+        _outline(
+            em, {name: stored(run, "modes", name)[i] for name in ("weight", em.family.location)}
+        )
         for i in range(min(len(run.modes), MOST_LISTED))
     ]
     return {

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from mixcheck.compare import Comparison, Run
@@ -15,11 +16,11 @@ from mixcheck.compare.memberships import SURE, draw_tables
 from mixcheck.compare.runs import fit_of
 from mixcheck.data import Array
 from mixcheck.em import Gaussian
-from mixcheck.em.family import Parameters
+from mixcheck.em.family import Indices, Parameters
 from mixcheck.em.rows import subsample
-from mixcheck.report.draws import some_draws
+from mixcheck.report.draws import some_draws, stored
 from mixcheck.report.outcomes import Outcomes
-from mixcheck.report.style import GREY, INK, WIDTH, colour, label, legend, marker, panels, tag
+from mixcheck.report.style import INK, WIDTH, colour, label, legend, marker, panels, tag
 
 POINTS = 1500  # data with over twice as many distinct rows are subsampled
 FAINT_ELLIPSES = 60  # to a panel
@@ -43,30 +44,30 @@ def pairs(run: Run, columns: list[int]) -> Figure:
             continue
         pair = [columns[across], columns[down + 1]]
         points = values[:, pair]
-        dots: dict[str, Any] = {"linestyle": "", "rasterized": len(rows) * side > 600}
+        dots: dict[str, Any] = {"rasterized": len(rows) * side > 600}
         for k in range(em.k):
-            ax.plot(
-                *points[labels == k].T, marker=marker(k), color=colour(k), ms=size, mew=0, **dots
-            )
-        ring = {"marker": "o", "mfc": "none", "mec": INK, "mew": size / 6, "ms": size * 1.8}
-        (rings,) = ax.plot(*points[doubtful].T, **ring, **dots)
+            ax.plot(*points[labels == k].T, marker(k), color=colour(k), ms=size, mew=0, **dots)
+        (rings,) = ax.plot(
+            *points[doubtful].T, "o", mfc="none", mec=INK, mew=size / 6, ms=1.8 * size, **dots
+        )
         for parameters, style in layers.values():
             _add_ellipses(ax, parameters, pair, style)
-        for k in np.unique(labels):
-            tag(ax, k, *(em.parameters["mean"][k, pair] if layers else points[labels == k].mean(0)))
+        for k in np.unique(labels) if across == down else ():
+            outline = _ellipses(em.parameters, pair)[k] if layers else points[labels == k]
+            tag(ax, k, *outline[outline[:, 1].argmax()])
         x_name, y_name = (label(outcomes.names[i], 50 // side) for i in pair)
         ax.set(xlabel=x_name, ylabel=y_name)
         ax.label_outer()
 
     key: dict[str, Artist] = {
-        name: Line2D([], [], color=GREY if "alpha" in style else INK, **style | {"alpha": 1})
+        name: Line2D([], [], color=INK, lw=style["linewidth"], ls=style.get("linestyle", "-"))
         for name, (_, style) in layers.items()
     }
     legend(figure, key | {"in doubt": rings})
     return figure
 
 
-def _labels(run: Run, rows: Array) -> tuple[Array, Array]:
+def _labels(run: Run, rows: Array) -> tuple[Indices, NDArray[np.bool_]]:
     """EM's label for each row, and whether it is in doubt: to the posterior, if there is one."""
     em = fit_of(run)
     shares = em.mixture.evaluate(em.table, rows)[0]
@@ -81,20 +82,22 @@ def _ellipse_layers(run: Run) -> dict[str, tuple[list[Parameters], dict[str, Any
     em = fit_of(run)
     layers: dict[str, Any] = {"EM": ([em.parameters], {"linewidth": 1.4, "zorder": 3})}
     if isinstance(run, Comparison):
-        posterior = run.idata["posterior"]
-        mean = {name: posterior[name].values.mean(axis=(0, 1)) for name in em.family.dims}
+        mean = {name: stored(run, "posterior", name).mean(axis=(0, 1)) for name in em.family.dims}
         faint = some_draws(run, max(FAINT_ELLIPSES // em.k, 3))
         layers["posterior mean"] = [mean], {"linewidth": 1.4, "linestyle": "--", "zorder": 3}
         layers["draws"] = faint, {"linewidth": 0.5, "alpha": 0.22, "zorder": 1}
     return layers
 
 
+def _ellipses(parameters: Parameters, pair: list[int]) -> Array:
+    """(K, points, 2)"""
+    variances, directions = np.linalg.eigh(parameters["covariance"][:, pair][:, :, pair])
+    roots = directions * np.sqrt(variances.clip(0))[:, None]
+    return parameters["mean"][:, None, pair] + (roots @ CIRCLE).mT
+
+
 def _add_ellipses(ax: Axes, fits: list[Parameters], pair: list[int], style: dict[str, Any]) -> None:
-    outlines, colours = [], []
-    for parameters in fits:
-        variances, directions = np.linalg.eigh(parameters["covariance"][:, pair][:, :, pair])
-        roots = directions * np.sqrt(variances.clip(0))[:, None]
-        outlines += list(parameters["mean"][:, None, pair] + (roots @ CIRCLE).mT)
-        colours += map(colour, range(len(roots)))
+    outlines = [outline for parameters in fits for outline in _ellipses(parameters, pair)]
+    colours = [colour(k) for k in range(len(fits[0]["mean"]))]  # repeated for each fit
     # One wild draw mustn't shrink the data to a dot.
     ax.add_collection(LineCollection(outlines, colors=colours, **style), autolim=len(fits) == 1)

@@ -15,7 +15,7 @@ from mixcheck.compare import Comparison
 from mixcheck.compare.loo import GOOD_PARETO_K, Loo, loo
 from mixcheck.data import InputError
 from mixcheck.report.bridge import SAMPLE_DIMS, collection, dataset, posterior_of, stacked, tree
-from mixcheck.report.draws import compared, some_draws, telling, thinning
+from mixcheck.report.draws import compared, some_draws, stored, telling, thinning
 from mixcheck.report.outcomes import MOST_BARS, Outcomes, simulated, some_rows, telling_columns
 from mixcheck.report.style import GREY, INK, ignoring, label, legend, panels, styled, ticks
 
@@ -39,7 +39,7 @@ def plot_predictive(run: Comparison) -> Figure:
             for draw in some_draws(run, ROOTOGRAM_DRAWS if countable else CURVES)
         ]
     )
-    lumpy = outcomes.whole or outcomes.per or not np.ptp(observed, axis=0).all()
+    lumpy = outcomes.whole or min(len(np.unique(column)) for column in observed.T) < 15
     figure, axes = stacked([""] * len(columns), top=0.35)
     for i, ax in enumerate(axes):
         data = tree(
@@ -68,8 +68,11 @@ def _rootogram(data: xr.DataTree, ax: Axes) -> dict:
             "title": False,
         },
     )
+    # ArviZ draws nothing for a count that never occurred, which would hide a gap in the data.
+    unseen = np.setdiff1d(data["posterior_predictive"]["y"], data["observed_data"]["y"])
+    (dots,) = ax.plot(unseen, 0 * unseen, "o", color=INK, markersize=3.5, clip_on=False, zorder=3)
     return {
-        "observed": Line2D([], [], color=INK, marker="o", linestyle=""),
+        "observed": dots,
         "95% of simulations": Line2D([], [], color=SILVER, linewidth=5),
     }
 
@@ -144,15 +147,15 @@ def plot_prior_sensitivity(run: Comparison, names: Sequence[str] | None = None) 
     the prior moves most.
     """
     chosen = telling(run, compared(run).table["prior_shift"].abs(), 2, names)
-    data, stats = posterior_of(run, chosen, REWEIGHTED_DRAWS), run.idata["sample_stats"]
+    data = posterior_of(run, chosen, REWEIGHTED_DRAWS)
     kept = thinning(run, REWEIGHTED_DRAWS)
     groups = {
-        group: dataset("total", stats[f"total_{group}"].values[:, kept], SAMPLE_DIMS)
+        group: dataset("total", stored(run, "sample_stats", f"total_{group}")[:, kept], SAMPLE_DIMS)
         for group in ("log_prior", "log_likelihood")
     }
     figure, axes = stacked([entry.title(run) for entry in chosen])
     looks = {"prior": (INK, "o"), "likelihood": (SILVER, "s")}
-    visuals = {"title": False, "legend": False, "mcse": {"color": GREY, "linestyle": ":"}}
+    visuals: dict = {"title": False, "legend": False, "mcse": {"color": GREY, "linestyle": ":"}}
     for name, (shade, shape) in looks.items():
         visuals[f"{name}_lines"] = {"color": shade}
         visuals[f"{name}_markers"] = {"color": shade, "marker": shape}
@@ -161,7 +164,10 @@ def plot_prior_sensitivity(run: Comparison, names: Sequence[str] | None = None) 
         var_names=["value"],
         sample_dims=SAMPLE_DIMS,
         quantities=["mean"],
-        plot_collection=collection(data, axes),
+        plot_collection=collection(
+            data.expand_dims(quantities=["mean"]), axes, aes={"overlay": ["quantities"]}
+        ),
+        aes_by_visuals={"prior_lines": ["overlay"], "likelihood_lines": ["overlay"]},
         visuals=visuals,
     )
     for ax in axes:

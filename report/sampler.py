@@ -14,7 +14,7 @@ from mixcheck.compare.summary import LEAST_ESS
 from mixcheck.data import Array
 from mixcheck.em.family import Indices
 from mixcheck.report.bridge import SAMPLE_DIMS, collection, dataset, posterior_of, stacked, tree
-from mixcheck.report.draws import compared, telling, thinning
+from mixcheck.report.draws import compared, stored, telling, thinning
 from mixcheck.report.outcomes import telling_columns
 from mixcheck.report.style import GREY, INK, colour, ignoring, label, legend, panels, styled, ticks
 
@@ -26,7 +26,7 @@ def sampler_order(run: Comparison) -> Indices:
 
     Its labels are arbitrary, so each is named after its component in the commonest order.
     """
-    labels = run.idata["sample_stats"]["sampler_label"].values
+    labels = stored(run, "sample_stats", "sampler_label")
     orders, counts = np.unique(labels.reshape(-1, run.em.k), axis=0, return_counts=True)
     return labels.argsort(axis=-1)[..., orders[counts.argmax()]]
 
@@ -38,7 +38,7 @@ def plot_trace(run: Comparison, relabelled: bool = True) -> Figure:
     if not relabelled:
         order = sampler_order(run)
         traces = {title: np.take_along_axis(v, order, axis=-1) for title, v in traces.items()}
-    diverging = run.idata["sample_stats"]["diverging"].values
+    diverging = stored(run, "sample_stats", "diverging")
     n_chains, length = diverging.shape
     kept = np.arange(length)[thinning(run, max(TRACED_DRAWS // n_chains, 10))]
     coords = {"draw": (length * np.arange(n_chains)[:, None] + kept).ravel()}
@@ -69,14 +69,15 @@ def plot_trace(run: Comparison, relabelled: bool = True) -> Figure:
 
 def _traces(run: Comparison) -> dict[str, Array]:
     """By title, each (chains, draws, K)."""
-    em, posterior = run.em, run.idata["posterior"]
-    title, location = em.family.location, posterior[em.family.location].values
+    em = run.em
+    title, location = em.family.location, stored(run, "posterior", em.family.location)
     if location.ndim > 3:
         (column,) = telling_columns(run, 1)
         title += f" of {label(em.data.columns[column])}"
         location = location.reshape(*location.shape[:3], em.mixture.d, -1)[..., column, 0]
-    weight = {"weight": posterior["weight"].values} if em.mixture.entries["weight"].any() else {}
-    return weight | {title: location}
+    if not em.mixture.entries["weight"].any():
+        return {title: location}
+    return {"weight": stored(run, "posterior", "weight"), title: location}
 
 
 @styled()
@@ -135,7 +136,7 @@ def plot_ess(run: Comparison, names: Sequence[str] | None = None) -> Figure:
 @styled()
 def plot_energy(run: Comparison) -> Figure:
     """The energy's distribution against that of its steps, and each chain's BFMI."""
-    energy = compared(run).idata["sample_stats"]["energy"].values
+    energy = stored(compared(run), "sample_stats", "energy")
     figure, axes = panels(1, 2, height=3.5, top=0.55, gap=(0.3, 0), widths=[1, 2.2])
     layout = dataset("Energy", np.zeros((2, 2)), ["column", "energy"])
     layout.coords.update({"column": ["bfmi", "energy"], "energy": ["marginal", "transition"]})
@@ -147,7 +148,7 @@ def plot_energy(run: Comparison) -> Figure:
         kind="kde",
         backend="matplotlib",
         plot_collection=collection(layout, axes, aes=by_energy, **looks),
-        visuals={"legend": False, "face": False},
+        visuals={"legend": False, "face": False},  # type: ignore[dict-item]
     )
     axes[0].set_xlim(0, 1.15 * axes[0].get_xlim()[1])
     axes[0].xaxis.set_major_locator(ticks(3))

@@ -20,10 +20,12 @@ def plot_convergence(run: Run) -> Figure:
     gains = np.diff(history, prepend=np.nan)
     gaining = steps[gains[steps] > 0]
     figure, (above, below) = panels(2, left=0.9, gap=(0, 0.2))
-    above.plot(steps, history[steps], ".-", color=INK)
-    above.set_ylabel("log-likelihood")
+    above.plot(steps, history[steps] - history[-1], ".-", color=INK)
+    above.set_ylabel("log-likelihood,\nless its last")
     below.plot(gaining, gains[gaining], ".", color=INK)
     below.set(xlabel="step", ylabel="gain", xlim=above.get_xlim())
+    if not len(gaining):
+        below.set_ylim(1e-12, 1)
     log_axis(below, "y")
     for ax in (above, below):
         ax.xaxis.set_major_locator(ticks(integer=True))
@@ -39,7 +41,7 @@ def plot_optima(run: Run) -> Figure:
     degenerate = np.array([optimum.degenerate for optimum in em.optima])
     accepted = run.optima["accepted"].values if isinstance(run, Comparison) else degenerate & False
     other = "not accepted" if isinstance(run, Comparison) else "optimum"
-    kinds = {
+    kinds: dict[str, tuple] = {
         "posterior accepts": (accepted, {"marker": "o"}),
         other: (~accepted & ~degenerate, {"marker": "o", "mfc": "white"}),
         "degenerate": (degenerate, {"marker": "x"}),
@@ -52,6 +54,8 @@ def plot_optima(run: Run) -> Figure:
             (key[name],) = ax.plot(heights[chosen], starts[chosen], ls="", ms=6, c=INK, **style)
     low, high = ax.get_xlim() if np.ptp([*heights, em.log_likelihood]) else [heights[0]] * 2
     ax.set(xlabel="log-likelihood", ylabel="starts", xlim=(low - 1, high + 1))
+    ax.xaxis.set_major_locator(ticks(4, integer=True))
+    ax.ticklabel_format(axis="x", style="plain", useOffset=False)
     ax.set_ylim(0, 1.08 * starts.max())
     ax.yaxis.set_major_locator(ticks(integer=True))
     legend(figure, key)

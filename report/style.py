@@ -3,7 +3,7 @@
 import io
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -144,12 +144,13 @@ def log_axis(ax: Axes, which: str) -> None:
 
 
 def tag(ax: Axes, component: int, x: float, y: float) -> None:
-    """Write a component's number on it, so that colour is never the only cue."""
+    """Write a component's number above a point, so that colour is never the only cue."""
     disc = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": colour(component), "alpha": 0.9}
-    ax.text(x, y, str(component), size=7.5, ha="center", va="center_baseline", bbox=disc, zorder=5)
+    above: dict[str, Any] = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
+    ax.annotate(str(component), (x, y), size=7.5, bbox=disc, zorder=5, **above)
 
 
-def legend(figure: Figure, entries: dict[str, Artist], columns: int = 4) -> None:
+def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 4) -> None:
     """A key along the top of the figure, where it hides nothing."""
     spacing: dict[str, Any] = {"columnspacing": 1.1, "handletextpad": 0.5, "borderaxespad": 0.1}
     figure.legend(entries.values(), entries, loc="upper center", ncols=columns, **spacing)

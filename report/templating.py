@@ -1,11 +1,13 @@
 """Fill a template from templates/. Whatever goes into one is escaped."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
-from math import floor, isfinite, isinf, isnan, log10
+from math import floor, inf, isfinite, isinf, isnan, log10
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from mixcheck.report.style import colour, embed
 
@@ -22,21 +24,28 @@ def numbers(values: Iterable[float], spec: str = ".5g") -> str:
     return ", ".join(number(value, spec) for value in values)
 
 
-def measured(value: float, spread: float) -> str:
-    """With as many digits as its uncertainty deserves."""
-    if not (isfinite(value) and value and spread > 0 and isfinite(spread)):
+def measured(value: float, *spreads: float) -> str:
+    """With as many digits as the least of its uncertainties deserves."""
+    known = [spread for spread in spreads if 0 < spread < inf]
+    if not (known and value and isfinite(value)):
         return number(value, ".5g")
-    decimals = 1 - floor(log10(spread))
-    if decimals <= 6 and abs(value) < 1e9:
+    decimals = 1 - floor(log10(min(known)))
+    digits = floor(log10(abs(value))) + decimals
+    if -4 < decimals <= 6:
         return number(value, f"z,.{max(decimals, 0)}f")
-    return number(value, f".{min(max(floor(log10(abs(value))) + decimals, 1), 9)}e")
+    return number(value, f".{min(max(digits, 1), 9)}e").replace("e+0", "e").replace("e−0", "e−")
+
+
+def with_code(text: str) -> Markup:
+    """A message in which `this` is code."""
+    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", escape(text)))
 
 
 def share(value: float) -> str:
-    """A percentage that is never rounded to all or nothing."""
-    if 0 < value < 0.001:
+    """A percentage that reads as all or nothing only if it is."""
+    if 1e-9 < value < 0.001:
         return "<0.1%"
-    return ">99.9%" if 0.999 < value < 1 - 1e-12 else number(value, ".1%")
+    return ">99.9%" if 0.999 < value < 1 - 1e-9 else number(value, ".1%")
 
 
 def counted(count: int, noun: str) -> str:
@@ -52,7 +61,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (number, numbers, measured, share, counted, embed, colour)
+    filters = (number, numbers, measured, share, counted, with_code, embed, colour)
     environment.filters |= {function.__name__: function for function in filters}
     return environment
 

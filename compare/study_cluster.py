@@ -1,7 +1,8 @@
 """Replicates on an existing dask.distributed cluster. Tasks and results travel as messages."""
 
+import asyncio
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import islice
@@ -13,7 +14,7 @@ from mixcheck.data.progress import announce
 if TYPE_CHECKING:
     from distributed import Client
 
-CONNECT_SECONDS = 5
+CONNECT_SECONDS = 3
 MOST_QUEUED = 2000  # a larger study is fed to the scheduler as its replicates finish
 
 
@@ -25,19 +26,28 @@ def connect(address: str) -> Iterator["Client"]:
         raise InputError(
             '--scheduler needs the dask extra. In a clone of mixcheck, run: pip install ".[dask]"'
         ) from None
-    # Given no address, Dask would start a cluster of its own.
-    if not isinstance(address, str) or not address.strip():
-        raise InputError(f"A scheduler's address is like tcp://127.0.0.1:8786, not {address!r}.")
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError):
+    with ThreadPoolExecutor() as thread:  # in a notebook, this thread's event loop is taken
+        answered = thread.submit(asyncio.run, _is_scheduler(address)).result()
+    if not answered:
         raise InputError(
-            f"No Dask scheduler answers at {address!r}. Check that it is running, and that its "
-            "address is like tcp://127.0.0.1:8786."
-        ) from None
-    with client:
+            f"No Dask scheduler answers at {address!r}. Check that it is running, and that this is "
+            "its own address, such as tcp://127.0.0.1:8786, and not its dashboard's."
+        )
+    with Client(address, set_as_default=False) as client:
         _check_versions(client)
         yield client
+
+
+async def _is_scheduler(address: str) -> bool:
+    """Ask first: given a malformed address, or another service's, a Client hangs."""
+    from distributed import Security, rpc
+
+    try:
+        access = Security().get_connection_args("client")
+        async with asyncio.timeout(CONNECT_SECONDS), rpc(address, connection_args=access) as other:
+            return (await other.identity())["type"] == "Scheduler"
+    except Exception:  # what another service sends back can fail in any way
+        return False
 
 
 def _check_versions(client: "Client") -> None:
@@ -63,6 +73,8 @@ def on_cluster[R](client: "Client", work: Callable[..., R], tasks: Sequence[tupl
             running.update(list(islice(futures, 1)))
     except KilledWorker:
         raise InputError("One replicate killed several workers: give them more memory.") from None
-    except (CancelledError, OSError, ImportError, RuntimeError) as error:
+    except CancelledError:
+        raise InputError("The scheduler went away, or cancelled the study.") from None
+    except (OSError, ImportError, RuntimeError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         raise InputError(f"The cluster stopped the study ({cause}).") from None

@@ -16,6 +16,8 @@ from mixcheck.data.folders import plain, to_json, write_file
 if TYPE_CHECKING:
     import pandas as pd
 
+SHOWN: dict[str, Any] = {"index": False, "float_format": "{:.3g}".format, "max_rows": 200}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
@@ -67,12 +69,9 @@ class Study:
             write_file(self.folder / name, write)
 
     def __repr__(self) -> str:
-        tables = [table.to_string(**_SHOWN) for table in (self.verdicts, self.summary)]
+        tables = [table.to_string(**SHOWN) for table in (self.verdicts, self.summary)]
         return "\n\n".join([self.headline, *tables])
 
     def _repr_html_(self) -> str:
-        tables = [table.to_html(**_SHOWN) for table in (self.verdicts, self.summary)]
+        tables = [table.to_html(**SHOWN) for table in (self.verdicts, self.summary)]
         return "".join([f"<p>{escape(self.headline)}</p>", *tables])
-
-
-_SHOWN: dict[str, Any] = {"index": False, "float_format": "{:.3g}".format, "max_rows": 200}

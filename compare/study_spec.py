@@ -23,7 +23,12 @@ from mixcheck.models.posterior import CHAINS, DRAWS, MOST_WORK, TARGET_ACCEPT, T
 
 REQUIRED = ("family", "n", "replicates", "truth")
 OPTIONAL = ("seed", "trials", "columns", "prior", "sampler")
-SAMPLER = {"draws": DRAWS, "tune": TUNE, "chains": CHAINS, "target_accept": TARGET_ACCEPT}
+SAMPLER: dict[str, Any] = {
+    "draws": DRAWS,
+    "tune": TUNE,
+    "chains": CHAINS,
+    "target_accept": TARGET_ACCEPT,
+}
 
 MOST_BYTES = 1_000_000
 MOST_TRUTHS = MOST_SIZES = 20

@@ -25,20 +25,19 @@ def replicate_table(records: Sequence[Record]) -> pd.DataFrame:
     """A row for each replicate."""
     table = pd.DataFrame(records, columns=[*REPLICATE, "seed", *TEXT, *Health._fields, *SECONDS])
     table = table.astype(dict.fromkeys([*Health._fields, *SECONDS], float))
-    return table.assign(**{name: table[name].fillna("").astype(str) for name in TEXT})
+    return table.assign(**{name: table[name].astype("str").fillna("") for name in TEXT})
 
 
 def result_table(spec: Spec, records: Sequence[Record]) -> pd.DataFrame:
     """A row for each replicate and parameter. A failed replicate's estimates are NaN."""
-    owners, names, numbers = [], [], []
+    owners, numbers = [], []
     for place, ((cell, _), record) in enumerate(zip(spec.tasks, records, strict=True)):
         truth = cell.true_values
         estimates = record.get("estimates") or dict.fromkeys(ESTIMATES, [None] * len(truth))
         owners += [place] * len(truth)
-        names += truth
         numbers.append(np.array([[*truth.values()], *map(estimates.get, ESTIMATES)], float))
     table = replicate_table(records).iloc[owners].reset_index(drop=True)
-    table["parameter"] = names
+    table["parameter"] = [name for cell, _ in spec.tasks for name in cell.true_values]
     table[["true_value", *ESTIMATES]] = np.hstack(numbers).T
     return table[
         [*REPLICATE, "parameter", "true_value", *ESTIMATES, *TEXT, *Health._fields, "seed"]
@@ -48,7 +47,7 @@ def result_table(spec: Spec, records: Sequence[Record]) -> pd.DataFrame:
 def _means(values: pd.DataFrame, by: pd.DataFrame) -> pd.DataFrame:
     """Each column's mean in each group, beside its standard error. NaN is left out of both."""
     groups = values.astype(float).groupby([by[name] for name in by], sort=False)
-    both = groups.mean().join(groups.sem(), rsuffix="_mcse")
+    both = groups.mean().join(groups.sem().add_suffix("_mcse"))
     return both[[name + suffix for name in values for suffix in ("", "_mcse")]]
 
 

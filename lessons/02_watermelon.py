@@ -227,10 +227,11 @@ for ax in axes:
     ax.set(xlabel="density", title=f"melons {(chosen + 1).tolist()}: {result.log_likelihood:.2f}")
 axes[0].set(ylabel="sugar")
 plt.show()
-assert np.ptp([*heights, book.log_likelihood]) > 0.1
+assert np.ptp(heights) > 0.1 and max(heights) > book.log_likelihood
 
 # %% [markdown]
-# The same program on the same melons gives different clusters, and none of these runs has a bug in
+# The same program on the same melons gives different clusters. Some score higher than the book's,
+# with components that look more like needles than kinds of melon. None of these runs has a bug in
 # it. That is the subject of lesson 3.
 #
 # ## Exercises

@@ -97,8 +97,8 @@ assert round(best.log_likelihood, 2) == -180.19
 plot_optima(best)
 
 # %% [markdown]
-# This is evidence and not proof: an optimum with a tiny $q$ may still be hiding. If only one or two
-# starts reached the best, ask for more with `starts=`.
+# (The crosses come next.) This is evidence and not proof: an optimum with a tiny $q$ may still be
+# hiding. If only one or two starts reached the best, ask for more with `starts=`.
 #
 # ## Collapse
 #
@@ -240,7 +240,7 @@ fast.summary()
 # The next two lessons explain how.
 
 # %%
-check = compare(iris, Gaussian(), k=3, estimate=run_ending_at(-193.14))
+check = compare(iris, Gaussian(), k=3, estimate=run_ending_at(-193.14), draws=2000)
 print(f"{check.verdict}. {check.reason}")
 for code, message in check.findings:
     print(f"{code}: {message}")

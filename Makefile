@@ -23,6 +23,9 @@ lint: install
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
+lessons: install
+	$(RUN) python lessons/render.py
+
 bench: install
 	$(RUN) python -m benchmarks.speed
 	$(RUN) python -m benchmarks.study_speed

@@ -14,6 +14,7 @@ from mixcheck.em.probe import Probe
 from mixcheck.em.result import Fit
 from mixcheck.em.search import FEWEST_STARTS
 from mixcheck.em.simulation import replicate
+from mixcheck.em.streams import stream
 from mixcheck.em.threads import spread
 
 
@@ -39,11 +40,11 @@ class Bootstrap(NamedTuple):
 
 
 def _replicates[R](result: Fit, measure: Callable[[Mixture], R], number: int, seed: int) -> list[R]:
-    def one(stream: np.random.SeedSequence) -> R:
-        data = Observations(replicate(result, stream), result.data.columns)
+    def one(rng: np.random.Generator) -> R:
+        data = Observations(replicate(result, rng), result.data.columns)
         return measure(replace(result.mixture, data=data))  # the same units keep tables comparable
 
-    streams = np.random.SeedSequence(seed).spawn(whole_number("replicates", number, 2))
+    streams = stream(seed, "bootstrap").spawn(whole_number("replicates", number, 2))
     measured = []
     with progress(f"Bootstrapping K={result.k}", number) as update, silence():
         for value in spread(one, streams):

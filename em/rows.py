@@ -6,6 +6,7 @@ import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.em.family import Family, Units
+from mixcheck.em.streams import stream
 
 BLOCK = 256  # rows
 LANES = 16  # a vectorised loop takes this many rows at a time
@@ -81,7 +82,7 @@ def subsample(rows: Rows, family: Family, units: Units, size: int, seed: int) ->
     """
     if len(rows.values) <= 2 * size:
         return rows
-    rng = np.random.default_rng(seed)
+    rng = stream(seed, "subsample")
     values, counts = [], []
     for piece in pieces(len(rows.values)):
         part = Rows(rows.values[piece], None if rows.counts is None else rows.counts[piece])

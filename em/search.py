@@ -16,6 +16,7 @@ from mixcheck.em.probe import Probe
 from mixcheck.em.rows import Rows, subsample, to_blocks
 from mixcheck.em.starts import RECIPES, partition, table_from
 from mixcheck.em.steps import Problem, e_step, work
+from mixcheck.em.streams import stream
 from mixcheck.em.threads import spread
 
 SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best optima finished on all
@@ -60,7 +61,7 @@ class Search:
     ) -> None:
         self.mixture, self.max_iter, self.has_prior = mixture, max_iter, posterior is not None
         self.climb = partial(climb, tol=tol, accelerate=accelerate)
-        self.rng = np.random.default_rng(seed)
+        self.rng = stream(seed, "starts")
         size = max(SEARCH_ROWS, 15 * mixture.k * (mixture.d + 1))
         self.rows: Rows = subsample(mixture.rows, mixture.family, mixture.units, size, seed)
         self.whole = self.problem = posterior or mixture.problem

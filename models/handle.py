@@ -24,10 +24,11 @@ class Handle:
     def __init__(self, target: Target) -> None:
         problem = target.problem
         numbers = np.array([problem.concentration, target.own_parameters, target.fenced])
-        self._arrays = (
+        arrays = (
             problem.blocks, *target.territory, target.roots, target.pairs,
             problem.counts, target.slots, problem.settings, numbers,
         )  # fmt: skip
+        self._arrays = [np.ascontiguousarray(array) for array in arrays]
         rows = [(a.ctypes.data, *a.shape, *[0] * (3 - a.ndim)) for a in self._arrays]
         kernels = (problem.log_density, problem.accumulate, problem.score, problem.log_prior)
         self.block = np.array([*rows, kernels], np.intp)

@@ -24,7 +24,9 @@ def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     heights = -np.log(np.where(sd > 0, sd, 1)).sum(axis=2, keepdims=True)
     heights += np.log([mode.laplace_mass for mode in modes])[:, None, None] / mixture.k
     heights = np.where(mixture.exchangeable, heights, -np.inf)
-    territory = Territory(centres, 1 / np.where(sd > 0, sd, np.inf), heights)
+    territory = Territory(
+        *map(np.ascontiguousarray, (centres, 1 / np.where(sd > 0, sd, np.inf), heights))
+    )
 
     rows = mixture.data.n_obs
     pairs = np.array([entangled_pairs(c, m, rows) for c, m in zip(centres, moves, strict=True)])

@@ -11,6 +11,7 @@ from mixcheck.em import Mixture
 from mixcheck.em.family import Indices
 from mixcheck.em.mixture import whole_number
 from mixcheck.em.steps import Problem, work_a_row
+from mixcheck.em.streams import stream
 from mixcheck.models.modes import Mode, find_modes
 from mixcheck.models.nuts import run_nuts
 from mixcheck.models.overlay import overlay
@@ -100,7 +101,7 @@ class Posterior:
             "chains": chains,
             "target_accept": target_accept,
         }
-        mixture, rng = self.mixture, np.random.default_rng([self.seed, draws])
+        mixture, rng = self.mixture, stream(self.seed, f"{draws} draws")
         target = overlay(mixture, self.problem, self.sampled_modes)
         record, stats = run_nuts(target, seed=int(rng.integers(2**62)), **settings)
         z, chance = np.split(record.reshape(chains * draws, -1), [mixture.n_parameters], axis=1)

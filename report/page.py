@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mixcheck.compare import Comparison, Run, Selection
+from mixcheck.compare import Comparison, Run, Selection, Study
 from mixcheck.compare.comparison import rows_of
 from mixcheck.compare.loo import GOOD_PARETO_K
 from mixcheck.compare.memberships import SURE
@@ -23,14 +23,17 @@ from mixcheck.report.pairs import POINTS
 from mixcheck.report.parameters import shown_parameters
 from mixcheck.report.predictive import CHECKED_ROWS, TooFewDraws, quick_loo
 from mixcheck.report.sampler import sampler_order
+from mixcheck.report.study import render_study
 from mixcheck.report.templating import fill
 
 OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
 MOST_LISTED = 12  # optima, or modes
 
 
-def render(run: Run) -> str:
-    """The report on a comparison, a selection or a plain fit. It needs no other file."""
+def render(run: Run | Study) -> str:
+    """The report on a comparison, a selection, a plain fit or a study. It needs no other file."""
+    if isinstance(run, Study):
+        return render_study(run)
     with progress("Writing the report"):
         context = _about_fit(run)
         if isinstance(run, Comparison):

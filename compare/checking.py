@@ -60,9 +60,9 @@ def compare(
 class Judge:
     """All that doesn't depend on the estimate, so that one posterior can check many."""
 
-    def __init__(self, reference: Reference) -> None:
+    def __init__(self, reference: Reference, own: Fit | None = None) -> None:
         self.reference = reference
-        self.own = fit_mixture(reference.mixture, seed=reference.posterior.seed)
+        self.own = own or fit_mixture(reference.mixture, seed=reference.posterior.seed)
         self.smaller = smaller_model(self.own)
 
     def check(self, given: Fit | None = None, bootstrap: int = 0) -> Comparison:

@@ -1,11 +1,13 @@
 """PSIS-LOO by ArviZ, a few rows at a time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mixcheck.compare.memberships import draw_tables
-from mixcheck.data import Array
+from mixcheck.data import Array, InputError
 from mixcheck.data.progress import progress
 from mixcheck.em import Mixture
 from mixcheck.em.rows import Rows, pieces, subsample
@@ -40,6 +42,21 @@ def pointwise_log_likelihood(mixture: Mixture, tables: Array, values: Array) -> 
     return np.array(drawn) + mixture.units.log_jacobian
 
 
+class TooFewDraws(InputError):
+    """Pareto smoothing needs a tail of distinct draws, which a short or stuck run lacks."""
+
+
+@contextmanager
+def smoothing() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if str(error) not in ("n_draws_tail must be at least 5", "All tail values are the same"):
+            raise
+        raise TooFewDraws("There are too few distinct draws to reweight. Raise draws.") from None
+
+
+@smoothing()
 def loo(mixture: Mixture, idata: "xr.DataTree") -> Loo:
     """Leave-one-out predictive accuracy, from `sample`'s or `compare`'s draws.
 

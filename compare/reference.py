@@ -20,12 +20,11 @@ from mixcheck.models.sampling import to_datatree
 if TYPE_CHECKING:
     import xarray as xr
 
-# While the sampler is unhealthy it tries again, with more draws and smaller steps…
-RETRIES: tuple[dict[str, Any], ...] = (
-    {"draws": 4000, "tune": 1000, "target_accept": 0.95},
-    {"draws": 16000, "tune": 2000, "target_accept": 0.99},
-)
-BUDGET = 1e12  # …unless that would take more multiplications than this: about a minute on two cores
+# While the sampler is unhealthy it tries again, with smaller steps and, if need be, more draws…
+RETRY_ACCEPTS = (0.95, 0.99, 0.995, 0.998)
+RETRY_TUNE, MORE_DRAWS, MOST_DRAWS = 1000, 4, 16_000
+BUDGET = 1.5e12  # …within about this many multiplications in all: a minute or two on two cores
+SMALLER_STEPS = 1.7  # how many more of them a retry takes
 OVERHEAD = 30_000  # what a pass costs beside its rows
 
 
@@ -84,22 +83,27 @@ class Reference:
 
 def sample_reference(posterior: Posterior, **settings: Any) -> Reference:
     """Sample and relabel, until healthy. With `draws` among the settings, sample just once."""
-    reference = _relabelled(posterior, posterior.draw(**settings))
-    for retry in () if "draws" in settings else RETRIES:
-        if not reference.health.faults or not _affordable(reference, retry):
+    reference, spent = _relabelled(posterior, posterior.draw(**settings)), 0.0
+    for accept in () if "draws" in settings else RETRY_ACCEPTS:
+        if not reference.health.faults:
             break
-        last = reference.draws.settings
-        draws = posterior.draw(**last | {name: max(last[name], retry[name]) for name in retry})
+        retry = dict(reference.draws.settings)
+        retry["target_accept"] = max(accept, retry["target_accept"])
+        retry["tune"] = max(RETRY_TUNE, retry["tune"])
+        if not reference.health.mixed:
+            retry["draws"] = min(MORE_DRAWS * retry["draws"], MOST_DRAWS)
+        spent += _expected_work(reference, retry)
+        if spent > BUDGET or retry["draws"] + retry["tune"] > posterior.most_steps(retry["chains"]):
+            break
+        draws = posterior.draw(**retry, stage=f"Sampling again, as {reference.health.faults[0]}")
         reference = replace(_relabelled(posterior, draws), rounds=reference.rounds + 1)
     return reference
 
 
-def _affordable(reference: Reference, retry: dict[str, Any]) -> bool:
-    posterior, draws = reference.posterior, reference.draws
-    chains, length = draws.settings["chains"], retry["draws"] + retry["tune"]
-    passes = chains * length * 1.5 * draws.statistics["n_steps"].mean() * len(draws.masses)
-    cost = work(posterior.problem, draws.tables[0, 0]) + OVERHEAD
-    return length <= posterior.most_steps(chains) and passes * cost <= BUDGET
+def _expected_work(last: Reference, retry: dict[str, Any]) -> float:
+    steps = SMALLER_STEPS * last.draws.statistics["n_steps"].mean()
+    passes = retry["chains"] * (retry["draws"] + retry["tune"]) * steps * len(last.draws.masses)
+    return passes * (work(last.posterior.problem, last.draws.tables[0, 0]) + OVERHEAD)
 
 
 def _relabelled(posterior: Posterior, draws: Draws) -> Reference:

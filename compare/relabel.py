@@ -10,27 +10,33 @@ from mixcheck.em.rows import pieces
 from mixcheck.em.steps import add_memberships
 
 DRAWS_AT_ONCE = 256
-MOST_ROUNDS = 20
-SETTLED = 0.001  # the share of draws that may still change their labels in the last round
+LEARNING_DRAWS, MOST_ROUNDS = 500, 20  # the labels are settled on these, then given to all
 
 
 def relabel(probe: Probe, tables: Array, first_guess: Array) -> tuple[Indices, Array]:
-    """For each of tables (..., K, width) its order, and their mean shares in those orders."""
-    k, flat = probe.mixture.k, tables.reshape(-1, *tables.shape[-2:])
-    orders, reference = np.tile(np.arange(k), (len(flat), 1)), probe.shares(first_guess)
+    """For each of tables (..., K, width) its order, and the mean shares that those orders follow."""
+    flat = tables.reshape(-1, *tables.shape[-2:])
+    few, reference = (
+        _shares(probe, flat[:: len(flat) // LEARNING_DRAWS or 1]),
+        probe.shares(first_guess),
+    )
+    orders = np.zeros(0, np.intp)
     for _ in range(MOST_ROUNDS):
-        surprise = -(np.log(reference + 1e-12) * probe.counts[:, None]).T
-        total, changed = np.zeros(reference.shape), 0
-        for piece in pieces(len(flat), DRAWS_AT_ONCE):
-            shares = _shares(probe, flat[piece])
-            best = assign(surprise @ shares, probe.mixture.exchangeable)
-            changed += int((best != orders[piece]).any(axis=1).sum())
-            orders[piece] = best
-            total += shares.mT[np.arange(len(best))[:, None], best].sum(axis=0).T
-        reference = total / len(flat)
-        if changed <= SETTLED * len(flat):
+        before, orders = orders, _nearest(probe, reference, few)
+        if np.array_equal(before, orders):
             break
-    return orders.reshape(tables.shape[:-1]), reference
+        reference = few.mT[np.arange(len(few))[:, None], orders].mean(axis=0).T
+    every = [
+        _nearest(probe, reference, _shares(probe, flat[piece]))
+        for piece in pieces(len(flat), DRAWS_AT_ONCE)
+    ]
+    return np.concatenate(every).reshape(tables.shape[:-1]), reference
+
+
+def _nearest(probe: Probe, reference: Array, shares: Array) -> Indices:
+    """The orders with the least Kullback–Leibler divergence from the reference."""
+    surprise = -(np.log(reference + 1e-12) * probe.counts[:, None]).T
+    return assign(surprise @ shares, probe.mixture.exchangeable)
 
 
 def _shares(probe: Probe, tables: Array) -> Array:

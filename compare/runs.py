@@ -55,7 +55,7 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         idata = xr.load_datatree(folder / POSTERIOR, engine="h5netcdf")
     except (OSError, ValueError):
         raise InputError(f"{folder / POSTERIOR} is missing or damaged.") from None
-    return Comparison(
+    check = Comparison(
         findings=[Finding(**finding) for finding in record["findings"]],
         table=_frame(record["table"], "parameter"),
         em=em,
@@ -65,6 +65,8 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         modes=_frame(record["modes"], "mode"),
         **{key: record[key] for key in ("verdict", "reason", "given", "posterior", "bootstrap")},
     )
+    vars(check)["memberships"] = record["memberships"]  # slow to work out again
+    return check
 
 
 def predict(

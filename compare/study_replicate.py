@@ -81,11 +81,12 @@ def _outcome(cell: Cell, seed: int) -> Record:
         _warm.add(cell.family)
 
     began = perf_counter()
-    em = _em_columns(fit_mixture(mixture, seed=seed), cell.parameters, labels)
+    own = fit_mixture(mixture, seed=seed)
+    em = _em_columns(own, cell.parameters, labels)
     fitted = perf_counter()
     reference = cell.reference(mixture, seed)
     sampled = perf_counter()
-    check = Judge(reference).check()
+    check = Judge(reference, own).check()
     return {
         "status": "degenerate" if check.em.degenerate else "ok",
         "verdict": check.verdict,

@@ -17,6 +17,10 @@ class Health(NamedTuple):
     divergences: int
 
     @property
+    def mixed(self) -> bool:
+        return not self._replace(divergences=0).faults
+
+    @property
     def faults(self) -> list[str]:
         least_ess = min(self.min_ess_bulk, self.min_ess_tail)
         checks = {

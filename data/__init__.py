@@ -5,6 +5,7 @@ from mixcheck.data.errors import InputError
 from mixcheck.data.examples import EXAMPLES, Example
 from mixcheck.data.intake import observe, read_table
 from mixcheck.data.observations import Array, Observations
+from mixcheck.data.progress import silence
 from mixcheck.data.table import FileOptions, Table
 from mixcheck.data.validation import MOST_COLUMNS
 from mixcheck.data.writing import write_csv
@@ -22,5 +23,6 @@ __all__ = [
     "bag_of_coins",
     "observe",
     "read_table",
+    "silence",
     "write_csv",
 ]

@@ -24,7 +24,7 @@ def is_finite(table: Array) -> bool:
 
 @jit
 def remember(memory: Array, table: Array, following: Array) -> None:
-    for i in range(table.size if is_finite(following) else 0):
+    for i in range(memory.shape[2] if is_finite(following) else 0):
         for age in range(REMEMBERED - 1):
             memory[0, age, i], memory[1, age, i] = memory[0, age + 1, i], memory[1, age + 1, i]
         memory[0, -1, i], memory[1, -1, i] = table.flat[i], following.flat[i] - table.flat[i]

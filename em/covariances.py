@@ -6,8 +6,10 @@ it (Σ⁻¹ = WᵀW), with the diagonal in logs.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixcheck.data import Array
 from mixcheck.em.compiled import helper
@@ -16,6 +18,12 @@ from mixcheck.em.family import Indices
 SHARED, CORRELATED, ISOTROPIC = range(3)  # where the kernels find each flag in their settings
 # A variance has collapsed when it is rounding error: of its own column, or of the data's spread.
 COLLINEAR, VANISHED = 1e-13, 1e-24
+
+
+@cache
+def lower(d: int) -> NDArray[np.bool_]:
+    """The lower triangle, as a mask. Small fits would notice making it anew."""
+    return np.tri(d, dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Covariance:
 
     def slots(self, k: int, d: int) -> Indices:
         """Label the lower triangles, (K, d(d+1)/2): equal entries alike, and zeros −1."""
-        i, j = np.nonzero(np.tri(d))
+        i, j = np.nonzero(lower(d))
         within = np.zeros_like(i) if self.isotropic else np.arange(len(i))
         between = np.arange(k)[:, None] * (0 if self.shared else len(i))
         return np.where((i == j) | self.correlated, between + within, -1)

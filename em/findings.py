@@ -33,9 +33,7 @@ def degenerate_components(mixture: Mixture, table: Array) -> Indices:
     collapsed = climb(mixture.problem, table, 0).collapsed
     sizes = weights_of(table) * mixture.data.n_obs
     lone = (sizes < 1.5) & (mixture.data.n_obs > 10 * mixture.k)
-    return np.flatnonzero(
-        collapsed | lone | mixture.family.spurious(mixture.to_parameters(table), sizes)
-    )
+    return np.flatnonzero(collapsed | lone | mixture.spurious(table))
 
 
 def _degenerate(mixture: Mixture, table: Array) -> list[Finding]:

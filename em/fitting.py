@@ -13,7 +13,7 @@ from mixcheck.em.family import Family
 from mixcheck.em.loop import COMPILED_UP_TO, MAX_ITER, TOLERANCE, Climb, climb
 from mixcheck.em.mixture import Mixture, whole_number
 from mixcheck.em.result import Fit, Optimum
-from mixcheck.em.search import Search, Summit, is_degenerate
+from mixcheck.em.search import Search
 from mixcheck.em.steps import work
 
 logger = logging.getLogger("mixcheck.em")
@@ -78,23 +78,22 @@ def fit_mixture(
     tol = usual_tolerance(mixture) if tol is None else tol
     if start is None:
         summits = Search(mixture, seed, max_iter, tol, accelerate).run(starts)
+        runs, arrivals = [summit.run for summit in summits], [summit.starts for summit in summits]
     else:
         slow = work(mixture.problem, start) > COMPILED_UP_TO  # a timer costs more than a tiny fit
         with progress("Running EM") if slow else nullcontext():
-            run = climb(mixture.problem, start, max_iter, tol, accelerate, keep_path=not accelerate)
-        summits = [Summit(run, is_degenerate(mixture, run))]
-    best = summits[0].run
-    if tol and best.converged:
-        best = _snapped(mixture, best)
+            runs, arrivals = (
+                [climb(mixture.problem, start, max_iter, tol, accelerate, not accelerate)],
+                [1],
+            )
+    best = runs[0] = _snapped(mixture, runs[0]) if tol and runs[0].converged else runs[0]
     optima = []
-    for summit in summits:
-        run = best if summit is summits[0] else summit.run
-        table = run.table
+    for run, arrived in zip(runs, arrivals, strict=True):
+        table, height = run.table, run.value + mixture.log_jacobian
         if start is None:
             table = table[mixture.usual_order(mixture.to_parameters(table))]
-        height = run.value + mixture.log_jacobian
         optima.append(
-            Optimum(mixture, table, height, summit.starts, run.converged, summit.degenerate)
+            Optimum(mixture, table, height, arrived, run.converged, bool(run.collapsed_at))
         )
     history = best.history + mixture.log_jacobian
     if logger.isEnabledFor(logging.INFO):

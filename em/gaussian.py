@@ -9,7 +9,7 @@ from scipy.special import chdtri
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em import gaussian_steps as steps
-from mixcheck.em.covariances import COVARIANCES, FULL, Covariance
+from mixcheck.em.covariances import COVARIANCES, FULL, Covariance, lower
 from mixcheck.em.family import Family, Finding, Indices, Kernels, Parameters, Units
 from mixcheck.em.whitening import whitening
 
@@ -90,14 +90,15 @@ class Gaussian(Family):
     def to_components(self, parameters: Parameters, units: Units) -> Array:
         whitener = np.linalg.inv(_whitened_root(self._allowed(parameters["covariance"]), units))
         d = len(units.centre)
-        whitener[:, range(d), range(d)] = np.log(whitener.diagonal(0, 1, 2))
+        diagonal = whitener.reshape(-1, d * d)[:, :: d + 1]
+        np.log(diagonal, out=diagonal)
         mean = (parameters["mean"] - units.centre) @ units.inverse.T
-        return np.concatenate([mean, whitener[:, np.tri(d, dtype=bool)]], axis=1)
+        return np.concatenate([mean, whitener[:, lower(d)]], axis=1)
 
     def to_parameters(self, components: Array, units: Units) -> Parameters:
         d = len(units.centre)
         whitener = np.zeros((*components.shape[:-1], d, d))
-        whitener[..., np.tri(d, dtype=bool)] = components[..., d:]
+        whitener[..., lower(d)] = components[..., d:]
         whitener[..., range(d), range(d)] = np.exp(whitener.diagonal(0, -2, -1))
         root = units.scale @ np.linalg.inv(whitener)
         mean = units.centre + components[..., :d] @ units.scale.T

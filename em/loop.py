@@ -39,7 +39,8 @@ def _step(problem: Problem, table: Array, memory: Array) -> tuple[float, Array]:
     log_likelihood, statistics = e_step(problem, table)
     following = m_step(problem, table, statistics)
     remember(memory, table, following)
-    return log_likelihood + log_prior(problem, table, np.zeros(table.shape)), following
+    prior = log_prior(problem, table, np.zeros(table.shape)) if problem.log_prior else 0.0
+    return log_likelihood + prior, following
 
 
 @jit
@@ -53,7 +54,7 @@ def _iterate(
     problem: Problem, table: Array, tol: float, leaps: int, history: Array, path: Array
 ) -> tuple[Array, Array, Any, float]:
     """Step until `history` is full or the gain is below `tol`. The objective never falls."""
-    memory = np.full((2, REMEMBERED, table.size), math.nan)
+    memory = np.full((2, REMEMBERED, table.size if leaps else 0), math.nan)
     value, following = _step(problem, table, memory)
     step: Any = np.int64(0)
     gain, reach, length = math.inf, 4.0, 1.0

@@ -117,6 +117,11 @@ class Mixture:
             values, table.reshape(-1, *table.shape[-2:]), self.family, self.units
         )
 
+    def spurious(self, table: Array) -> NDArray[np.bool_]:
+        """Which components describe an accident of a few rows."""
+        parameters = self.to_parameters(table)
+        return self.family.spurious(parameters, parameters["weight"] * self.data.n_obs)
+
     @cached_property
     def exchangeable(self) -> NDArray[np.bool_]:
         """(K, K): which labels may be swapped. Held weights tell components apart."""

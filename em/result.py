@@ -40,11 +40,15 @@ class Optimum:
     log_likelihood: float  # of a collapse: at the last step before it
     starts: int
     converged: bool
-    degenerate: bool
+    collapsed: bool
 
     @cached_property
     def parameters(self) -> Parameters:
         return self.mixture.to_parameters(self.table)
+
+    @cached_property
+    def degenerate(self) -> bool:
+        return self.collapsed or bool(self.mixture.spurious(self.table).any())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

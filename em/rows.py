@@ -42,6 +42,8 @@ def merge_equal(rows: Rows) -> Rows:
     first[0] = True
     for column in values.T:
         first[1:] |= column[1:] != column[:-1]
+    if rows.counts is None and first.all():
+        return Rows(values, None)
     starts = np.flatnonzero(first)
     counts = np.add.reduceat(rows.weights[order], starts)
     return Rows(values[starts[counts > 0]], counts[counts > 0])

@@ -23,6 +23,7 @@ SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best opti
 SEARCH_STEPS = 600  # a start that needs more goes on only if it is among the best
 FEWEST_STARTS, MOST_STARTS = 10, 100
 SEARCH_WORK = 8_000_000  # starts × the work of a pass: cheap problems get more starts
+MOST_BATCHES, OFTEN = 3, 0.15  # if fewer starts than this share reach the best, more may beat it
 THREADS_FROM = 50_000  # work a pass; below it, threads would mostly wait for Python
 FINALISTS = 4
 SAME_HEIGHT, SAME_ROWS = 1e-3, 0.1  # one optimum: within this log-likelihood and share of rows
@@ -36,15 +37,6 @@ class Summit:
     degenerate: bool
     starts: int = 1
     finished: bool = False  # it has had every step that it will get
-
-
-def is_degenerate(mixture: Mixture, run: Climb) -> bool:
-    if run.collapsed_at:
-        return True
-    parameters = mixture.to_parameters(run.table)
-    return bool(
-        mixture.family.spurious(parameters, parameters["weight"] * mixture.data.n_obs).any()
-    )
 
 
 class Search:
@@ -79,13 +71,14 @@ class Search:
         """The optima, best first and degenerate ones last."""
         k, cost = self.mixture.k, work(self.problem, self.blank)
         usual = 1 if k == 1 else int(np.clip(SEARCH_WORK // cost, FEWEST_STARTS, MOST_STARTS))
-        fresh = [
-            partial(self._fresh_start, i, rng)
-            for i, rng in enumerate(self.rng.spawn(starts or usual))
-        ]
         stage = "Searching for the posterior's modes" if self.has_prior else "Running EM"
+        summits: list[Summit] = []
         with progress(stage):
-            summits = self._explore([], fresh)
+            for batch in range(1, 2 if starts else MOST_BATCHES + 1):
+                streams = enumerate(self.rng.spawn(starts or usual))
+                summits = self._explore(summits, [partial(self._fresh_start, *s) for s in streams])
+                if summits[0].starts >= OFTEN * batch * usual:
+                    break
             for _ in range(k if starts is None and k > 2 else 0):
                 best = summits[0]
                 summits = self._explore(summits, self._repairs(best.run.table))
@@ -133,8 +126,8 @@ class Search:
         for run, starts in runs:
             known = next((i for i, s in enumerate(summits) if self._same(s.run, run)), None)
             if known is None:
-                degenerate = (
-                    bool(run.collapsed_at) if self.has_prior else is_degenerate(self.mixture, run)
+                degenerate = bool(run.collapsed_at) or (
+                    not self.has_prior and bool(self.mixture.spurious(run.table).any())
                 )
                 summits.append(Summit(run, degenerate, starts, finished))
             else:

@@ -53,9 +53,9 @@ def log_weights(table: Array) -> Array:
         top = max(top, table[k, -1])
     for k in range(len(table)):
         total += math.exp(table[k, -1] - top)
-    out = np.empty(len(table))
+    out, shift = np.empty(len(table)), top + math.log(total)
     for k in range(len(table)):
-        out[k] = table[k, -1] - top - math.log(total)
+        out[k] = table[k, -1] - shift
     return out
 
 

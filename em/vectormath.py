@@ -18,8 +18,8 @@ SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @helper
 def _polynomial(coefficients: Any, x: float) -> float:
-    even, odd = 0.0, 0.0  # two interleaved Horner chains, so that neither waits for the other
-    for i in range(len(coefficients)):
+    odd, even = coefficients[:2]  # two Horner chains, so that neither waits for the other
+    for i in range(2, len(coefficients)):
         even, odd = odd * (x * x) + coefficients[i], even
     return even + odd * x
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixcheck.data import Array, InputError, Observations
-from mixcheck.em.covariances import Covariance
+from mixcheck.em.covariances import Covariance, lower
 from mixcheck.em.family import Units
 from mixcheck.em.rows import pieces
 
@@ -20,7 +20,7 @@ def whitening(data: Observations, structure: Covariance) -> Units:
     if structure.correlated:
         _check_not_collinear(data, covariance)
     scale = np.linalg.cholesky(structure.constrain(covariance))
-    return Units(centre, scale, np.linalg.inv(scale) * np.tri(len(scale)))
+    return Units(centre, scale, np.linalg.inv(scale) * lower(len(scale)))
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -56,8 +56,9 @@ def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
 
 def _check_not_collinear(data: Observations, covariance: Array) -> None:
     sd = np.sqrt(covariance.diagonal())
-    eigenvalues, directions = np.linalg.eigh(covariance / sd / sd[:, None])
-    if eigenvalues[0] < COLLINEAR:
+    correlation = covariance / sd / sd[:, None]
+    if np.linalg.eigvalsh(correlation)[0] < COLLINEAR:
+        eigenvalues, directions = np.linalg.eigh(correlation)
         involved = (abs(directions[:, eigenvalues < COLLINEAR]) > 1e-4).any(axis=1)
         raise InputError(
             f"Collinear columns {_names(data, involved)}: one follows from the others. "

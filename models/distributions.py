@@ -10,6 +10,7 @@ from pymc.logprob.transforms import Transform
 from scipy.special import softmax
 
 from mixcheck.data import Array
+from mixcheck.em.covariances import lower
 from mixcheck.em.family import Units
 from mixcheck.models.gaussian import CovariancePrior
 
@@ -45,7 +46,7 @@ class PrecisionFactor(Transform):
     def __init__(self, k: int, units: Units, prior: CovariancePrior) -> None:
         d = len(units.centre)
         labels = np.full((k, d, d), -1)
-        labels[:, np.tri(d, dtype=bool)] = prior.structure.slots(k, d)
+        labels[:, lower(d)] = prior.structure.slots(k, d)
         distinct, first = np.unique(labels, return_index=True)
         self.units, self.identity = units, np.eye(d, dtype=bool)
         self.slots = np.where(labels < 0, -1, np.searchsorted(distinct[distinct >= 0], labels))

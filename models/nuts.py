@@ -12,7 +12,7 @@ from mixcheck.models.target import Target
 
 
 def run_nuts(
-    target: Target, chains: int, seed: int, **settings: Any
+    target: Target, stage: str, chains: int, seed: int, **settings: Any
 ) -> tuple[Array, dict[str, Any]]:
     """What `record` kept, (chains, draws, recorded), and the sampler's statistics."""
     import nutpie
@@ -38,9 +38,7 @@ def run_nuts(
         _shapes={"record": (recorded,)},
         _coords={},
     )
-    with progress(
-        "Sampling the posterior", chains * (settings["tune"] + settings["draws"])
-    ) as update:
+    with progress(stage, chains * (settings["tune"] + settings["draws"])) as update:
         # nutpie's own wait would answer Ctrl-C with half a trace.
         sampler = nutpie.sample(
             model,

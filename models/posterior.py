@@ -18,11 +18,15 @@ from mixcheck.models.overlay import overlay
 from mixcheck.models.prior import Prior
 from mixcheck.models.target import place
 
-CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 300, 0.85
+CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 150, 0.85
 LEAST_MASS, MOST_MODES = 3e-4, 6  # the modes that are sampled
 MOST_PARAMETERS = 1000
 MOST_WORK = 2_000_000_000  # a pass: about 1,600,000 rows of ten columns at K=8
 MOST_NUMBERS = 100_000_000  # chains × draws × numbers a draw
+# With this many rows a parameter, one whitened mode is nearly a standard normal. nutpie can then
+# follow that part exactly, and a quarter turn gives a new draw; a half turn would only mirror it.
+NEARLY_NORMAL_ROWS = 20
+NEARLY_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 1.5}
 KEPT_STATISTICS = ("diverging", "energy", "step_size", "depth", "n_steps", "mean_tree_accept")
 
 
@@ -93,6 +97,7 @@ class Posterior:
         tune: int = TUNE,
         chains: int = CHAINS,
         target_accept: float = TARGET_ACCEPT,
+        stage: str = "Sampling the posterior",
     ) -> Draws:
         self.check_settings(draws, tune, chains, target_accept)
         settings: dict[str, Any] = {
@@ -101,9 +106,13 @@ class Posterior:
             "chains": chains,
             "target_accept": target_accept,
         }
-        mixture, rng = self.mixture, stream(self.seed, f"{draws} draws")
+        mixture, rng = self.mixture, stream(self.seed, f"{draws} draws at {target_accept}")
         target = overlay(mixture, self.problem, self.sampled_modes)
-        record, stats = run_nuts(target, seed=int(rng.integers(2**62)), **settings)
+        ample = mixture.data.n_obs >= NEARLY_NORMAL_ROWS * mixture.n_parameters
+        integrator = NEARLY_NORMAL if ample and not target.fenced else {}
+        record, stats = run_nuts(
+            target, stage, seed=int(rng.integers(2**62)), **settings | integrator
+        )
         z, chance = np.split(record.reshape(chains * draws, -1), [mixture.n_parameters], axis=1)
         mode = (chance.cumsum(axis=1)[:, :-1] < rng.random((len(z), 1))).sum(axis=1)
         tables, log_prior, rest = place(target, mode, np.ascontiguousarray(z))

@@ -13,6 +13,7 @@ from mixcheck.compare.runs import fit_of
 from mixcheck.data import Array, InputError
 from mixcheck.em import Gaussian
 from mixcheck.em.family import Parameters
+from mixcheck.em.streams import stream
 from mixcheck.report.draws import some_draws
 from mixcheck.report.outcomes import (
     MOST_BARS,
@@ -102,7 +103,7 @@ def _frequencies(
     run: Run, column: int, edges: Array, draws: list[Parameters]
 ) -> tuple[Array, Array, Array]:
     """As `_densities`, by simulation, which any family can do."""
-    em, outcomes, rng = fit_of(run), Outcomes.of(run), np.random.default_rng(0)
+    em, outcomes, rng = fit_of(run), Outcomes.of(run), stream(0, "report")
     like = rng.choice(outcomes.informative(some_rows(em, SIMULATED_ROWS)), SIMULATED_ROWS)
 
     def shares(rows: Array) -> Array:

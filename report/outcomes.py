@@ -9,6 +9,7 @@ from mixcheck.compare.runs import fit_of
 from mixcheck.data import Array
 from mixcheck.em import Family, Fit
 from mixcheck.em.family import Parameters
+from mixcheck.em.streams import stream
 from mixcheck.models import prior_for
 from mixcheck.models.priors import PRIORS
 
@@ -58,7 +59,7 @@ def _split(run: Run, values: Array) -> tuple[Array, dict[str, Array]]:
 
 def some_rows(em: Fit, most: int) -> Array:
     """One row an observation, with counted rows repeated; past `most`, a random sample."""
-    data, rng = em.data, np.random.default_rng(0)
+    data, rng = em.data, stream(0, "report")
     if data.n_obs <= most:
         return (
             data.values if data.counts is None else data.values.repeat(data.counts.astype(int), 0)

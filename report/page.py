@@ -6,7 +6,7 @@ import numpy as np
 
 from mixcheck.compare import Comparison, Run, Selection, Study
 from mixcheck.compare.comparison import rows_of
-from mixcheck.compare.loo import GOOD_PARETO_K
+from mixcheck.compare.loo import GOOD_PARETO_K, TooFewDraws
 from mixcheck.compare.memberships import SURE
 from mixcheck.compare.runs import fit_of
 from mixcheck.compare.summary import LEAST_ESS, MOST_R_HAT
@@ -21,7 +21,7 @@ from mixcheck.report.memberships import along_one_column
 from mixcheck.report.outcomes import MOST_COLUMNS, Outcomes
 from mixcheck.report.pairs import POINTS
 from mixcheck.report.parameters import shown_parameters
-from mixcheck.report.predictive import CHECKED_ROWS, TooFewDraws, quick_loo
+from mixcheck.report.predictive import CHECKED_ROWS, quick_loo
 from mixcheck.report.sampler import sampler_order
 from mixcheck.report.study import render_study
 from mixcheck.report.templating import fill

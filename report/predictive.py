@@ -1,7 +1,6 @@
 """Does the model suit the data? ArviZ's predictive check, LOO and prior sensitivity."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from types import SimpleNamespace
 
 import arviz_plots as azp
@@ -12,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mixcheck.compare import Comparison
-from mixcheck.compare.loo import GOOD_PARETO_K, Loo, loo
-from mixcheck.data import InputError
+from mixcheck.compare.loo import GOOD_PARETO_K, Loo, loo, smoothing
+from mixcheck.em.streams import stream
 from mixcheck.report.bridge import SAMPLE_DIMS, collection, dataset, posterior_of, stacked, tree
 from mixcheck.report.draws import compared, some_draws, stored, telling, thinning
 from mixcheck.report.outcomes import MOST_BARS, Outcomes, simulated, some_rows, telling_columns
@@ -31,7 +30,7 @@ def plot_predictive(run: Comparison) -> Figure:
     """The data against data simulated from posterior draws, in up to two columns."""
     outcomes, columns = Outcomes.of(compared(run)), telling_columns(run, 2)
     rows = outcomes.informative(some_rows(run.em, CHECKED_ROWS))
-    observed, rng = outcomes(rows)[:, columns], np.random.default_rng(0)
+    observed, rng = outcomes(rows)[:, columns], stream(0, "report")
     countable = outcomes.whole and observed.max() > 1 and np.ptp(observed) <= MOST_BARS
     replicas = np.array(
         [
@@ -97,21 +96,6 @@ def _curves(data: xr.DataTree, ax: Axes, kind: str) -> dict:
     return {"observed": Line2D([], [], color=INK), "simulated": Line2D([], [], color=SILVER)}
 
 
-class TooFewDraws(InputError):
-    """Pareto smoothing needs a tail of distinct draws, which a short or stuck run lacks."""
-
-
-@contextmanager
-def _smoothing() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        if str(error) not in ("n_draws_tail must be at least 5", "All tail values are the same"):
-            raise
-        raise TooFewDraws("There are too few distinct draws to reweight. Raise draws.") from None
-
-
-@_smoothing()
 def quick_loo(run: Comparison) -> Loo:
     """On thinned draws: LOO on all of them would take longer than the rest of the page."""
     posterior = run.idata["posterior"].to_dataset()
@@ -141,7 +125,7 @@ def plot_loo(run: Comparison, scores: Loo | None = None) -> Figure:
 
 @styled()
 @ignoring("DataTree.ds is deprecated")  # ArviZ 1.3 calls it
-@_smoothing()
+@smoothing()
 def plot_prior_sensitivity(run: Comparison, names: Sequence[str] | None = None) -> Figure:
     """Posterior means with the prior or likelihood raised to a power; by default the two that
     the prior moves most.

@@ -1,0 +1,86 @@
+"""Simulation-based calibration of each family's posterior (Talts and others, 2018).
+
+    python -m benchmarks.calibration [--simulations N] [--seed S]
+
+Draw parameters from the PyMC model's prior, data from them, and then the posterior with our sampler.
+If that is right, the truth's rank among the draws is uniform, for any quantity that ignores labels.
+The prior's units are fixed beforehand, since a prior that followed the data couldn't be drawn from.
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+from scipy.stats import chisquare
+
+from mixcheck.compare.study_workers import open_pool, run_all
+from mixcheck.data import Array, Observations, silence
+from mixcheck.em import Binomial, Family, Gaussian, Mixture, Parameters, Poisson, simulate
+from mixcheck.em.covariances import COVARIANCES
+from mixcheck.models import build_model, prior_for
+from mixcheck.models.posterior import Posterior
+
+ROWS, TRIALS, KEPT, BINS = 80, 20, 99, 10
+PRIORS = {"binomial": {}, "poisson": {"scale": 10}, "gaussian": {"floor": 0}}
+MODELS = [(Binomial(), 3), (Poisson(), 3), *((Gaussian(name), 2) for name in COVARIANCES)]
+
+
+def template(family: Family) -> Array:
+    """Rows that only set the prior's units."""
+    if isinstance(family, Gaussian):
+        return np.random.default_rng(0).normal(size=(ROWS, 2)) @ [[1, 3], [0, 5]]
+    return np.tile([1.0, TRIALS] if isinstance(family, Binomial) else [1.0], (ROWS, 1))
+
+
+def quantities(mixture: Mixture, table: Array) -> dict[str, float]:
+    weight, location = mixture.to_parameters(table)["weight"], table[:, 0]
+    return {
+        "log-likelihood": mixture.log_likelihood(table),
+        "largest weight": weight.max(),
+        "least location": location.min(),
+        "range of locations": np.ptp(location),
+        "mean of the last parameter": weight @ table[:, -2],
+    }
+
+
+def ranks(family: Family, truth: Parameters, seed: int) -> dict[str, int]:
+    fixed = Mixture.of(template(family), family, len(truth["weight"]))
+    trials = TRIALS if isinstance(family, Binomial) else None
+    values = simulate(family, truth, ROWS, trials=trials, seed=seed).values
+    mixture = replace(fixed, data=Observations(values, fixed.data.columns))
+    with silence():
+        posterior = Posterior(mixture, prior_for(family, PRIORS[family.name]), seed)
+        tables = posterior.draw().tables.reshape(-1, *mixture.slots.shape)
+    drawn = [quantities(mixture, table) for table in tables[:: len(tables) // KEPT][:KEPT]]
+    true = quantities(mixture, mixture.to_table(truth))
+    return {name: sum(draw[name] < value for draw in drawn) for name, value in true.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--simulations", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    for number, (family, k) in enumerate(MODELS):
+        model = build_model(template(family), family, k, prior=PRIORS[family.name])
+        names, seed = ["weight", *family.dims], options.seed * len(MODELS) + number
+        drawn = pm.draw([model[n] for n in names], options.simulations, seed, mode="FAST_COMPILE")
+        jobs = [
+            (family, dict(zip(names, truth, strict=True)), seed * options.simulations + i)
+            for i, truth in enumerate(zip(*drawn, strict=True))
+        ]
+        with open_pool(None, None) as pool:
+            found = list(run_all(pool, ranks, jobs))
+        if number == 0:
+            print(f"| Model | {' | '.join(found[0])} |\n|---|{'---|' * len(found[0])}")
+        bins = np.array([list(row.values()) for row in found]).T * BINS // (KEPT + 1)
+        p = [f"{chisquare(np.bincount(b, minlength=BINS)).pvalue:.3f}" for b in bins]
+        print(
+            f"| {' '.join([family.name, *family.options.values()])}, K={k} | {' | '.join(p)} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -29,3 +29,6 @@ lessons: install
 bench: install
 	$(RUN) python -m benchmarks.speed
 	$(RUN) python -m benchmarks.study_speed
+
+wheel: install
+	.ci/check-wheel $(UV)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.calibration [--simulations N] [--seed S]
 
-Draw parameters from the PyMC model's prior, data from them, and then the posterior with our sampler.
+Draw parameters from the PyMC model's prior, data from them, and then sample the posterior.
 If that is right, the truth's rank among the draws is uniform, for any quantity that ignores labels.
 The prior's units are fixed beforehand, since a prior that followed the data couldn't be drawn from.
 """

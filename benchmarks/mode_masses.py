@@ -23,7 +23,7 @@ HEATS = np.geomspace(1, 0.03, 8)[:, None]  # the powers of the likelihood
 
 
 def log_terms(state: Array, x: Array, floor: float) -> tuple[Array, Array]:
-    """Log prior and log-likelihood of states (..., 3, K): log Gamma weights, means, log precisions."""
+    """Log prior and log-likelihood of (..., 3, K): log Gamma weights, means, log precisions."""
     log_gamma, mean, log_precision = np.moveaxis(state, -2, 0)
     precision = np.exp(log_precision)
     prior = (4 * log_gamma - np.exp(log_gamma) - mean**2 / 8).sum(axis=-1)

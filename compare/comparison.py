@@ -12,6 +12,7 @@ from mixcheck.compare.verdict import Verdict
 from mixcheck.data import Array
 from mixcheck.data.folders import Writers, plain
 from mixcheck.em import Finding, Fit
+from mixcheck.em.result import findings_html
 from mixcheck.em.saved import save_run
 from mixcheck.models import Prior
 
@@ -97,8 +98,8 @@ class Comparison:
         return "\n".join([f"{self.verdict}. {self.reason}", *found, self._shown().to_string()])
 
     def _repr_html_(self) -> str:
-        found = "".join(f"<li><b>{code}</b>: {escape(text)}</li>" for code, text in self.findings)
-        return f"<p><b>{self.verdict}</b>. {escape(self.reason)}</p><ul>{found}</ul>{self._shown().to_html()}"
+        verdict = f"<p><b>{self.verdict}</b>. {escape(self.reason)}</p>"
+        return verdict + findings_html(self.findings) + self._shown().to_html()
 
     def _shown(self) -> "pd.DataFrame":
         columns = ["em", "em_se", "map", "mean", "sd", "lower", "upper", "z", "r_hat", "ess_bulk"]

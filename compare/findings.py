@@ -84,28 +84,26 @@ class Case:
     def _convergence(self) -> Iterator[Finding]:
         if self.estimate.degenerate:
             return
+        top, best = self.continued.log_likelihood, self.own.log_likelihood
         if self.left_to_climb > WORTH_CLIMBING:
             yield Finding(
                 "not-converged",
-                f"The estimate is not an optimum: more EM steps from it raise the log-likelihood by "
-                f"{self.left_to_climb:,.2f}, to {self.continued.log_likelihood:,.2f}. Run it longer, "
-                "with a tighter tolerance.",
+                "The estimate is not an optimum: more EM steps raise its log-likelihood by "
+                f"{self.left_to_climb:,.2f}, to {top:,.2f}. Run it longer, with a tighter "
+                "tolerance.",
             )
         if self.continued.degenerate:
             yield Finding(
                 "degenerate-component",
                 "More EM steps from the estimate make a component degenerate. Start it elsewhere.",
             )
-        elif not self.own.degenerate:
-            gap = self.own.log_likelihood - self.continued.log_likelihood
-            if gap > WORTH_CLIMBING:
-                yield Finding(
-                    "local-optimum",
-                    f"The estimate lies on a lower optimum ({self.continued.log_likelihood:,.2f}) than "
-                    f"the best found ({self.own.log_likelihood:,.2f}), which gives "
-                    f"{self.standing.rows_moved(self.own.table):.0%} of the rows to other components. "
-                    "Fit again from many varied starts.",
-                )
+        elif best - top > WORTH_CLIMBING and not self.own.degenerate:
+            yield Finding(
+                "local-optimum",
+                f"The estimate lies on a lower optimum ({top:,.2f}) than the best found "
+                f"({best:,.2f}), which gives {self.standing.rows_moved(self.own.table):.0%} of the "
+                "rows to other components. Fit again from many varied starts.",
+            )
 
     def _rivals(self) -> Iterator[Finding]:
         if self.standing.rejected:
@@ -121,8 +119,8 @@ class Case:
             yield Finding(
                 "rival-optima",
                 f"The posterior also accepts {len(moved)} other optim{'a' if moved[1:] else 'um'}, "
-                f"with up to {max(moved):.0%} of the rows in other components. The data don't choose "
-                "between them: collect more rows, lower K, or report the posterior.",
+                f"with up to {max(moved):.0%} of the rows in other components. The data don't "
+                "choose between them: collect more rows, lower K, or report the posterior.",
             )
 
     def _fewer_components(self) -> Iterator[Finding]:
@@ -156,8 +154,8 @@ class Case:
         )
         yield Finding(
             "several-modes",
-            f"The posterior has modes with {listed} of its mass, and the estimate lies in {place}.{rest} "
-            "No single estimate sums it up: report each mode, or the posterior.",
+            f"The posterior has modes with {listed} of its mass, and the estimate lies in {place}."
+            f"{rest} No single estimate sums it up: report each mode, or the posterior.",
         )
 
     def _prior_pull(self) -> Iterator[Finding]:
@@ -177,7 +175,7 @@ class Case:
                 "prior-pull",
                 f"The prior moves {mixture.names[i]} by {abs(best.z[i]):.1f} posterior SDs: from "
                 f"{best.values[i]:.4g} (maximum likelihood) to {same_prior[i]:.4g} (MAP) and "
-                f"{summary['mean'][i]:.4g} (posterior mean). Try another prior, or collect more rows.",
+                f"{summary['mean'][i]:.4g} (posterior mean). Try another prior, or add rows.",
             )
 
     def _sampler(self) -> Iterator[Finding]:
@@ -185,6 +183,7 @@ class Case:
             settings = self.reference.draws.settings
             yield Finding(
                 "sampler-unhealthy",
-                f"After {settings['chains']} × {settings['draws']:,} draws, {' and '.join(faults)}, so "
-                "the posterior can't be relied on. Raise draws and target_accept, or lower K.",
+                f"After {settings['chains']} × {settings['draws']:,} draws, "
+                f"{' and '.join(faults)}, so the posterior can't be relied on. "
+                "Raise draws and target_accept, or lower K.",
             )

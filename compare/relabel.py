@@ -14,7 +14,7 @@ LEARNING_DRAWS, MOST_ROUNDS = 500, 20  # the labels are settled on these, then g
 
 
 def relabel(probe: Probe, tables: Array, first_guess: Array) -> tuple[Indices, Array]:
-    """For each of tables (..., K, width) its order, and the mean shares that those orders follow."""
+    """The order of each of tables (..., K, width), and the mean shares that they follow."""
     flat = tables.reshape(-1, *tables.shape[-2:])
     few, reference = (
         _shares(probe, flat[:: len(flat) // LEARNING_DRAWS or 1]),

@@ -23,8 +23,8 @@ def decide(standing: Standing, findings: list[Finding]) -> tuple[Verdict, str]:
         i = int(standing.out_of_range.argmax())
         return "disagree", (
             f"The posterior rejects the estimate: {reference.mixture.names[i]} is "
-            f"{standing.values[i]:.4g}, which is {abs(standing.z[i]):,.1f} SDs from the posterior's "
-            f"{reference.summary['mean'][i]:.4g}."
+            f"{standing.values[i]:.4g}, which is {abs(standing.z[i]):,.1f} SDs from the "
+            f"posterior's {reference.summary['mean'][i]:.4g}."
         )
     if standing.rejected:
         return (
@@ -33,7 +33,7 @@ def decide(standing: Standing, findings: list[Finding]) -> tuple[Verdict, str]:
         )
     if blocking := [code for code, _ in findings if code not in ADVISORY]:
         return "inconclusive", (
-            f"The posterior doesn't reject the estimate, but can't vouch for it: {', '.join(blocking)}."
+            f"The posterior neither rejects the estimate nor vouches for it: {', '.join(blocking)}."
         )
     if standing.mass < MAIN_MASS:
         return (

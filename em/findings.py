@@ -46,7 +46,8 @@ def _degenerate(mixture: Mixture, table: Array) -> list[Finding]:
             cause = "rests on " + (
                 _spike(mixture, rows)
                 or _outliers(mixture, table, component, rows)
-                or f"{mixture.data.where(rows)} alone, which can't support it. Lower K, or simplify the model."
+                or f"{mixture.data.where(rows)} alone, which can't support it. "
+                "Lower K, or simplify the model."
             )
         found.append(Finding("degenerate-component", f"Component {component} {cause}"))
     return found
@@ -84,8 +85,8 @@ def _spike(mixture: Mixture, rows: Indices) -> str:
         leads = len(tallies) > 1 and tallies[top] >= SPIKE_RATIO * np.partition(tallies, -2)[-2]
         if leads and np.mean(position[rows] == top) > 0.5:
             return (
-                f"the {tallies[top]:,.0f} rows where {column!r} is exactly {distinct[top]:g}. On ties "
-                "the likelihood grows without bound. Model those rows apart, and fit the rest."
+                f"the {tallies[top]:,.0f} rows where {column!r} is exactly {distinct[top]:g}. "
+                "On ties the likelihood has no bound. Model those rows apart, and fit the rest."
             )
     return ""
 

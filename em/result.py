@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,11 @@ CHEAP_WORK = 5e9  # about a second
 def numbered(d: int) -> list[tuple[str, ...]]:
     """The names that the columns of an array, and of a headerless file, are given."""
     return [tuple(f"x{i}" for i in range(d)), tuple(map(name_by_place, range(d)))]
+
+
+def findings_html(findings: list[Finding]) -> str:
+    items = "".join(f"<li><b>{escape(code)}</b>: {escape(text)}</li>" for code, text in findings)
+    return f"<ul>{items}</ul>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,7 +187,7 @@ class Fit:
         return replace(self, table=self.table[np.asarray(order)], path=path)
 
     def made_by(self, command: str) -> "Fit":
-        """The same fit, with all that it has worked out, and the command line that reproduces it."""
+        """The same fit, caches included, with the command line that reproduces it."""
         labelled = copy(self)
         vars(labelled)["command"] = command
         return labelled
@@ -200,7 +206,7 @@ class Fit:
         return plain(fit_record(self))
 
     def save(self, folder: str | Path | None = None) -> Path:
-        """Write a run folder, by default a new one under runs/. `mixcheck.compare.load` opens it."""
+        """Write a run folder, by default a new one under runs/. `compare.load` opens it."""
         from mixcheck.em.saved import save_run
 
         return save_run(self, self.to_dict(), folder, "fit", {})
@@ -213,7 +219,6 @@ class Fit:
         )
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        found = "".join(f"<li><b>{code}</b>: {escape(text)}</li>" for code, text in self.findings)
-        return f"<p>{escape(repr(self))}</p><ul>{found}</ul>{self.summary().to_html()}"
+        return (
+            f"<p>{escape(repr(self))}</p>{findings_html(self.findings)}{self.summary().to_html()}"
+        )

@@ -24,6 +24,8 @@ RECIPES = (
     Recipe(0, 0, 0.3),
     Recipe(1, 0, 0.0),
     Recipe(0, 0, 0.0),
+    Recipe(4, 3, 0.5),
+    Recipe(0, 0, 0.9),
 )
 
 

@@ -33,7 +33,7 @@ def read_weights(given: ArrayLike, k: int) -> Array:
 def read_parameters(
     given: Mapping[str, ArrayLike], family: Family, k: int | None = None, d: int | None = None
 ) -> Parameters:
-    """Check names and shapes. Weights default to equal; with one column, its axes may be left out."""
+    """Check names, shapes and ranges. Weights default to equal. One column needs no axis."""
     if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.dims):
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
         raise InputError(f"{family.name} parameters are {['weight', *family.dims]}, not {found}.")
@@ -89,7 +89,7 @@ def likelihood_problem(rows: Rows, family: Family, units: Units, hold_weights: b
 
 
 def memberships(problem: Problem, table: Array, rows: int) -> Array:
-    """(rows, K + 1): each row's responsibilities and, last, its log-density in the kernels' units."""
+    """(rows, K + 1): each row's responsibilities, then its log-density in the kernels' units."""
     out = np.zeros((rows, len(table) + 1))
     add_memberships(problem, table, out)
     return out

@@ -189,7 +189,7 @@ class GaussianPrior(Prior):
         return [
             f"meanₖ ~ Normal(0, {self.mean_sd:g}² I), on whitened data",
             f"Σₖ ({prior.structure.name}) ~ inverse-Wishart({prior.df:g}, Ψ) · exp(−½ tr(F Σₖ⁻¹))",
-            f"Ψ ~ Wishart({prior.block}, {1 / prior.scale_precision:.3g} I), shared by the components",
+            f"Ψ ~ Wishart({prior.block}, {1 / prior.scale_precision:.3g} I), shared by all",
             f"F = {self.floor:g} × the squares of the columns' rounding steps ({steps})",
             "row ~ Σₖ weightₖ · Normal(meanₖ, Σₖ)",
         ]

@@ -47,7 +47,7 @@ def check_size(mixture: Mixture) -> None:
     if mixture.n_parameters > MOST_PARAMETERS:
         raise InputError(
             f"This posterior has {mixture.n_parameters:,} parameters, and the limit is "
-            f"{MOST_PARAMETERS:,}. Use fewer columns or components, a simpler --covariance, or `fit`."
+            f"{MOST_PARAMETERS:,}. Use fewer columns, a lower K, a simpler --covariance, or `fit`."
         )
     rows = len(mixture.rows.values)
     if (most := MOST_WORK // work_a_row(mixture.slots)) < rows:

@@ -46,7 +46,8 @@ class Prior(ABC):
                 or not least <= float(value) <= LARGEST
             ):
                 raise InputError(
-                    f"The prior's {field.name} must be a number from {least:g} to {LARGEST:g}, not {value!r}."
+                    f"The prior's {field.name} must be a number from {least:g} to {LARGEST:g}, "
+                    f"not {value!r}."
                 )
 
     @abstractmethod

@@ -50,7 +50,7 @@ def _place(target: Target, mode: int, z: Array) -> tuple[Array, float]:
 
 @jit
 def place(target: Target, modes: Indices, points: Array) -> tuple[Array, Array, Array]:
-    """For each mode and point: the table, its log prior, and the rest of its term but the data's."""
+    """For each mode and point: the table, its log prior, and its log Jacobian and fence."""
     tables = np.empty((len(points), *target.slots.shape))
     priors, rests = np.empty(len(points)), np.empty(len(points))
     unused = np.zeros(target.slots.shape)

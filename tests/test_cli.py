@@ -1,0 +1,170 @@
+import json
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from pytest import approx
+from support import CASES
+
+from mixcheck.cli import main
+from mixcheck.data import EXAMPLES
+
+FAITHFUL = str(EXAMPLES["faithful"].path)
+
+
+@pytest.fixture
+def mixcheck(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mixcheck", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
+
+    return run
+
+
+def python(code, **options):
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, **options
+    )
+
+
+def test_the_demo_compares_and_reports_both_mixtures(mixcheck, tmp_path):
+    out = mixcheck("demo").out
+    assert "Verdict: agree" in out and "Verdict: inconclusive" in out and "true p" in out
+    assert len(list(tmp_path.glob("runs/*/report.html"))) == 2
+
+
+def test_a_users_file_from_compare_to_predict_and_report(mixcheck, tmp_path):
+    done = mixcheck(
+        "compare",
+        FAITHFUL,
+        "--family",
+        "gaussian",
+        "-k",
+        2,
+        "--out",
+        "run",
+        "--no-report",
+        "--strict",
+    )
+    assert done.status == 0 and "Columns used: eruptions, waiting" in done.out
+    assert not (tmp_path / "run/report.html").exists()
+    assert mixcheck("report", "run").status == 0
+    assert "--strict" in (tmp_path / "run/report.html").read_text()
+    (tmp_path / "new.csv").write_text("name,waiting,eruptions\n=1+1,80,4.5\n")
+    assert mixcheck("predict", "run", "new.csv").out.splitlines()[1].startswith("'=1+1,80,4.5,1,")
+    assert mixcheck("predict", "run", "new.csv", "--out", "new.csv").status == 2
+    assert mixcheck("predict", "run", "new.csv", "--out", "labels.csv").status == 0
+    assert "posterior_probability_1" in (tmp_path / "labels.csv").read_text()
+
+
+def test_json_alone_is_printed_and_strict_fails_a_wrong_estimate(mixcheck, tmp_path):
+    (tmp_path / "theirs.json").write_text('{"weight": [0.3, 0.3, 0.4], "p": [0.1, 0.5, 0.9]}')
+    options = [
+        "--estimate",
+        "theirs.json",
+        "--prior",
+        "alpha=2",
+        "--no-report",
+        "--json",
+        "--out",
+        "run",
+    ]
+    done = mixcheck("compare", "coins", *options)
+    assert done.status == 0 and done.out == (tmp_path / "run/result.json").read_text()
+    assert (json.loads(done.out)["verdict"], json.loads(done.out)["prior"]["alpha"]) == (
+        "disagree",
+        2,
+    )
+    assert mixcheck("compare", "coins", *options, "--strict").status == 1
+
+
+def test_fit_takes_textbook_steps_with_held_weights_and_constant_trials(mixcheck, tmp_path):
+    (tmp_path / "heads.txt").write_text("5\n9\n8\n4\n7\n")
+    (tmp_path / "start.json").write_text('{"p": [0.6, 0.5]}')
+    steps = [
+        "--start",
+        "start.json",
+        "--plain",
+        "--tol",
+        0,
+        "--max-iter",
+        10,
+        "--held-weights",
+        "equal",
+    ]
+    record = json.loads(mixcheck("fit", "heads.txt", "-k", 2, "--trials", 10, *steps, "--json").out)
+    assert record["em"]["parameters"]["p"] == approx([0.7967, 0.5197], abs=5e-5)
+    assert not {"posterior", "table", "verdict"} & set(record)
+
+
+def test_select_reads_counts_and_structures(mixcheck):
+    options = ["--counts", "count", "-k", "1-2,3", "--covariance", "diag", "--no-report"]
+    record = json.loads(mixcheck("select", CASES / "frequency-table.csv", *options, "--json").out)
+    assert (record["best_k"], record["n_obs"], [row["k"] for row in record["table"]]) == (
+        2,
+        5000,
+        [1, 2, 3],
+    )
+    assert "BIC chooses K=2" in mixcheck("select", CASES / "frequency-table.csv", *options).out
+
+
+def test_names_stay_text_in_the_terminal(mixcheck, tmp_path):
+    rows = EXAMPLES["faithful"].path.read_text().partition("\n")[2]
+    (tmp_path / "odd.csv").write_text(f"[red]密度[/x],\x1b[2J:smile:\n{rows}", encoding="utf-8")
+    out = mixcheck("fit", "odd.csv", "-k", 2).out
+    assert "mean[0, [red]密度[/x]]" in out and r"\x1b[2J:smile:" in out and "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["fit", "nowhere.csv", "-k", 2], "nowhere.csv"),
+        (["fit", FAITHFUL], "-k"),
+        (["fit", "iris", "-k", "three"], "-k"),
+        (["fit", "iris", "--famly", "x"], "--family"),
+        (["fit", "iris", "--family", "gamma"], "Unknown family"),
+        (["fit", "iris", "--seed", -1], "seed"),
+        (["fit", "coins", "--covariance", "tied"], "no option 'covariance'"),
+        (["fit", "coins", "--held-weights", "a,b"], "needs a number"),
+        (["compare", CASES / "impossible-rows.csv", "-k", 2], "lines 11, 51, 91"),
+        (["compare", CASES / "constant-column.csv", "-k", 2], "'batch'"),
+        (["compare", "iris", "--prior", "mean_sd"], "needs a number"),
+        (["compare", "iris", "--out", FAITHFUL], "is a file"),
+        (["select", "iris", "-k", "6-1"], "at least one K"),
+        (["predict", "nowhere", "iris"], "nowhere"),
+        (["report", "."], "result.json"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(mixcheck, tmp_path, arguments, cause):
+    done = mixcheck(*arguments)
+    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1) and cause in done.err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy", "pandas", "numba"}),
+        (["fit", "faithful"], {"pymc", "arviz", "matplotlib"}),
+    ],
+)
+def test_commands_import_only_what_they_need(tmp_path, arguments, unwanted):
+    code = f"import sys; from mixcheck.cli import app; app({arguments}, standalone_mode=False); print(*sys.modules)"
+    assert not unwanted & set(python(code, cwd=tmp_path).stdout.splitlines()[-1].split())
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    code = "from mixcheck.em.acceleration import is_finite, np; print(is_finite(np.ones((2, 2))))"
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    assert "Compiling" in python(code, **options).stderr
+    for path in tmp_path.rglob("*.nbc"):
+        path.write_bytes(path.read_bytes()[:100])
+    rebuilt, warm = python(code, **options), python(code, **options)
+    assert "Compiling" in rebuilt.stderr and (warm.stdout, warm.stderr) == ("True\n", "")

@@ -9,7 +9,16 @@ from mixcheck.em import Finding
 type Verdict = Literal["agree", "disagree", "inconclusive"]
 
 VERDICTS: tuple[Verdict, ...] = ("agree", "disagree", "inconclusive")
-ADVISORY = {"boundary-estimate", "prior-pull"}  # worth knowing, but no bar to agreeing
+# The findings that bar agreement. The others are worth knowing, but no more.
+OBSTACLES = {
+    "not-converged": "it hasn't converged",
+    "local-optimum": "a better optimum exists",
+    "degenerate-component": "a component is degenerate",
+    "not-identifiable": "the data can't identify the parameters",
+    "rival-optima": "other optima would pass as well",
+    "fewer-components": "fewer components would do",
+    "several-modes": "the posterior has several modes",
+}
 
 
 def decide(standing: Standing, findings: list[Finding]) -> tuple[Verdict, str]:
@@ -31,9 +40,9 @@ def decide(standing: Standing, findings: list[Finding]) -> tuple[Verdict, str]:
             "disagree",
             "The posterior rejects the estimate: nearly every draw fits the data better.",
         )
-    if blocking := [code for code, _ in findings if code not in ADVISORY]:
+    if blocking := [OBSTACLES[code] for code, _ in findings if code in OBSTACLES]:
         return "inconclusive", (
-            f"The posterior neither rejects the estimate nor vouches for it: {', '.join(blocking)}."
+            f"The posterior doesn't reject the estimate, but {', and '.join(blocking)}."
         )
     if standing.mass < MAIN_MASS:
         return (

@@ -7,7 +7,7 @@ all families and all shapes of data, and Numba can keep them on disk.
 import hashlib
 import pickle
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
 }
+_njit: Any = partial(numba.njit, no_cfunc_wrapper=True, **OPTIONS)
 
 
 @cache
@@ -64,14 +65,14 @@ class _Cache(FunctionCache):
 
 def jit[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, release the GIL, and keep the result on disk."""
-    compiled: Any = numba.njit(nogil=True, **OPTIONS | {"no_cfunc_wrapper": True})(function)
+    compiled = _njit(nogil=True)(function)
     compiled._cache = _Cache(function)
     return compiled
 
 
 def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code calls."""
-    return numba.njit(**OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})(function)
+    return _njit(no_cpython_wrapper=True)(function)
 
 
 class Kernel:

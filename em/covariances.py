@@ -79,6 +79,12 @@ def entry(d: int, i: int, j: int) -> int:
 
 
 @helper
+def first(settings: Array, i: int) -> int:
+    """The first column of row i that the structure doesn't fix at 0."""
+    return 0 if settings[CORRELATED] else i
+
+
+@helper
 def symmetric(d: int, i: int, j: int) -> int:
     return entry(d, max(i, j), min(i, j))
 
@@ -115,12 +121,12 @@ def _share(values: Array) -> None:
 
 
 @helper
-def invert_root(packed: Array, d: int, out: Array) -> None:
+def invert_root(packed: Array, d: int, settings: Array, out: Array) -> None:
     """For S = CCᵀ, write the lower triangle of C⁻¹; NaN where S is singular. Overwrites S."""
     for i in range(d):
-        for j in range(i + 1):
+        for j in range(first(settings, i), i + 1):
             left = packed[entry(d, i, j)]
-            for m in range(j):
+            for m in range(first(settings, i), j):
                 left -= packed[entry(d, i, m)] * packed[entry(d, j, m)]
             if j < i:
                 packed[entry(d, i, j)] = left / packed[entry(d, j, j)]
@@ -128,7 +134,7 @@ def invert_root(packed: Array, d: int, out: Array) -> None:
                 packed[entry(d, i, i)] = math.sqrt(left)
             else:
                 packed[entry(d, i, i)] = math.nan
-        for j in range(i + 1):
+        for j in range(first(settings, i), i + 1):
             left = 1.0 if j == i else 0.0
             for m in range(j, i):
                 left -= packed[entry(d, i, m)] * out[entry(d, m, j)]
@@ -141,22 +147,24 @@ def maximise_covariances(scatter: Array, sizes: Array, settings: Array, out: Arr
     pool(scatter, sizes, settings)
     k, d = sizes.shape
     for c in range(k):
-        invert_root(scatter[c], d, out[c])
+        invert_root(scatter[c], d, settings, out[c])
         for i in range(d):
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 out[c, entry(d, i, j)] *= math.sqrt(sizes[c, i])
             out[c, entry(d, i, i)] = math.log(out[c, entry(d, i, i)])
 
 
 @helper
-def add_covariance_score(table: Array, scatter: Array, sizes: Array, out: Array) -> None:
+def add_covariance_score(
+    table: Array, scatter: Array, sizes: Array, settings: Array, out: Array
+) -> None:
     """Add the gradient of Σᵢ sizeᵢ · log Wᵢᵢ − ½ tr(W · scatter · Wᵀ)."""
     k, d = sizes.shape
     for c in range(k):
         for i in range(d):
             diagonal = whitener(table[c], d, i, i)
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 pull = diagonal * scatter[c, entry(d, i, j)]
-                for m in range(i):
+                for m in range(first(settings, i), i):
                     pull += table[c, entry(d, i, m)] * scatter[c, symmetric(d, m, j)]
                 out[c, entry(d, i, j)] += sizes[c, i] - pull * diagonal if i == j else -pull

@@ -44,7 +44,7 @@ def _degenerate(mixture: Mixture, table: Array) -> list[Finding]:
             cause = "holds no rows. Lower K."
         else:
             cause = "rests on " + (
-                _spike(mixture, rows)
+                _ties(mixture, rows, lead=0)
                 or _outliers(mixture, table, component, rows)
                 or f"{mixture.data.where(rows)} alone, which can't support it. "
                 "Lower K, or simplify the model."
@@ -60,7 +60,7 @@ def _trap(mixture: Mixture, optima: Sequence["Optimum"]) -> list[Finding]:
         for component in degenerate_components(mixture, trap.table):
             rows = _rows_of(mixture, trap.table, component)
             cause = len(rows) and (
-                _spike(mixture, rows) or _outliers(mixture, trap.table, component, rows)
+                _ties(mixture, rows, SPIKE_RATIO) or _outliers(mixture, trap.table, component, rows)
             )
             if cause:
                 total = sum(optimum.starts for optimum in optima)
@@ -74,19 +74,20 @@ def _rows_of(mixture: Mixture, table: Array, component: int) -> Indices:
     return np.flatnonzero(held if mixture.data.counts is None else held & (mixture.data.counts > 0))
 
 
-def _spike(mixture: Mixture, rows: Indices) -> str:
+def _ties(mixture: Mixture, rows: Indices, lead: float) -> str:
+    """A value that most of these rows share, with `lead` times the rows of any other value."""
     data = mixture.data
     if (len(rows) if data.counts is None else data.counts[rows].sum()) < SPIKE_ROWS:
         return ""
     for column, values in zip(data.columns, data.values.T, strict=True):
         distinct, position = np.unique(values, return_inverse=True)
-        tallies = np.bincount(position, data.counts)
-        top = tallies.argmax()
-        leads = len(tallies) > 1 and tallies[top] >= SPIKE_RATIO * np.partition(tallies, -2)[-2]
-        if leads and np.mean(position[rows] == top) > 0.5:
+        tallies, shared = np.bincount(position, data.counts), np.bincount(position[rows]).argmax()
+        leads = tallies[shared] >= lead * np.delete(tallies, shared).max(initial=0)
+        if leads and np.mean(position[rows] == shared) > 0.9:
             return (
-                f"the {tallies[top]:,.0f} rows where {column!r} is exactly {distinct[top]:g}. "
-                "On ties the likelihood has no bound. Model those rows apart, and fit the rest."
+                f"the {tallies[shared]:,.0f} rows where {column!r} is exactly "
+                f"{distinct[shared]:g}. On ties the likelihood has no bound. Model those rows "
+                "apart, or leave the column out."
             )
     return ""
 

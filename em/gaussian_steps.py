@@ -11,6 +11,7 @@ from mixcheck.em.covariances import (
     add_covariance_score,
     dimension,
     entry,
+    first,
     maximise_covariances,
     whitener,
 )
@@ -69,14 +70,14 @@ def accumulate(
     d, rows = block.shape
     shared_delta = np.empty((d, rows))
     for i in range(d):
-        mean, first, second = component[i], 0.0, 0.0
+        mean, total, squares = component[i], 0.0, 0.0
         for row in range(rows):
             delta = block[i, row] - mean
             shared_delta[i, row] = share[row] * delta
-            first += share[row] * delta
-            second += share[row] * delta * delta
-        statistics[i] += first
-        statistics[entry(d, i, i)] += second
+            total += share[row] * delta
+            squares += share[row] * delta * delta
+        statistics[i] += total
+        statistics[entry(d, i, i)] += squares
         if settings[CORRELATED]:
             _add_products(statistics[entry(d, i, 0) :], shared_delta, block[i], mean, i)
 
@@ -121,7 +122,7 @@ def scatter_about(moved: Array, table: Array, settings: Array, statistics: Array
     for k in range(len(table)):
         size = statistics[k, -1]
         for i in range(d):
-            for j in range(0 if settings[CORRELATED] else i, i + 1):
+            for j in range(first(settings, i), i + 1):
                 shift_i, shift_j = moved[k, i] - table[k, i], moved[k, j] - table[k, j]
                 cross = shift_i * statistics[k, j] + shift_j * statistics[k, i]
                 second = statistics[k, entry(d, i, j)]
@@ -147,8 +148,8 @@ def score(table: Array, settings: Array, statistics: Array, out: Array) -> None:
     for k in range(len(table)):
         for i in range(d):
             z = 0.0
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 z += whitener(table[k], d, i, j) * statistics[k, j]
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 out[k, j] += whitener(table[k], d, i, j) * z
-    add_covariance_score(table, statistics, row_sizes(statistics, d), out)
+    add_covariance_score(table, statistics, row_sizes(statistics, d), settings, out)

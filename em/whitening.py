@@ -60,7 +60,20 @@ def _check_not_collinear(data: Observations, covariance: Array) -> None:
     if np.linalg.eigvalsh(correlation)[0] < COLLINEAR:
         eigenvalues, directions = np.linalg.eigh(correlation)
         involved = (abs(directions[:, eigenvalues < COLLINEAR]) > 1e-4).any(axis=1)
+        _refuse_dwarfing_row(data, int(involved.argmax()), covariance)
         raise InputError(
             f"Collinear columns {_names(data, involved)}: one follows from the others. "
             "Leave one out with --columns, or use --covariance diag."
+        )
+
+
+def _refuse_dwarfing_row(data: Observations, column: int, covariance: Array) -> None:
+    """One row far enough out makes all the others look like a line."""
+    squares = (data.values[:, column] - np.median(data.values[:, column])) ** 2
+    if squares.max() > max(
+        0.99 * data.n_obs * covariance[column, column], 1e6 * np.median(squares)
+    ):
+        raise InputError(
+            f"The values in {data.where(squares.argmax())} are so far out that the columns look "
+            "collinear. Correct that row, or leave it out."
         )

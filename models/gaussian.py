@@ -24,6 +24,7 @@ from mixcheck.em.covariances import (
     add_covariance_score,
     dimension,
     entry,
+    first,
     invert_root,
     maximise_covariances,
     whitener,
@@ -44,22 +45,22 @@ class CovariancePrior(NamedTuple):
 
 
 @helper
-def _add_outer(component: Array, d: int, factor: float, out: Array) -> None:
+def _add_outer(component: Array, d: int, settings: Array, factor: float, out: Array) -> None:
     """out += factor · WᵀW, for W packed with its diagonal as it is."""
     for m in range(d):
-        for i in range(m + 1):
+        for i in range(first(settings, m), m + 1):
             left = factor * component[entry(d, m, i)]
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 out[entry(d, i, j)] += left * component[entry(d, m, j)]
 
 
 @helper
-def _precision(component: Array, d: int) -> Array:
+def _precision(component: Array, d: int, settings: Array) -> Array:
     root, out = np.empty(len(component)), np.zeros(len(component))
     for i in range(d):
-        for j in range(i + 1):
+        for j in range(first(settings, i), i + 1):
             root[entry(d, i, j)] = whitener(component, d, i, j)
-    _add_outer(root, d, 1.0, out)
+    _add_outer(root, d, settings, 1.0, out)
     return out
 
 
@@ -72,12 +73,12 @@ def _pseudo_observations(table: Array, settings: Array, scatter: Array, sizes: A
     columns = d if settings[ISOTROPIC] else 1  # many entries of the table repeat it
     total, value = np.zeros(table.shape[1]), 0.0
     for c in range(k):
-        precision = _precision(table[c], d)
+        precision = _precision(table[c], d, settings)
         for i in range(d):
             size = (settings[DF] - block + min(i + 1, block)) / (copies * columns)
             sizes[c, i] += size
             value += size * table[c, entry(d, i, i)]
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 at, floor = entry(d, i, j), settings[FLOOR + i * d + j] / copies
                 total[at] += precision[at] / copies
                 scatter[c, at] += floor
@@ -86,11 +87,11 @@ def _pseudo_observations(table: Array, settings: Array, scatter: Array, sizes: A
     df, root = (block + settings[DF] * k / copies) / columns, np.empty(len(total))
     for i in range(d):
         total[entry(d, i, i)] += settings[SCALE_PRECISION]
-    invert_root(total, d, root)
+    invert_root(total, d, settings, root)
     for i in range(d):
         value += df * np.log(root[entry(d, i, i)])
     for c in range(k):
-        _add_outer(root, d, df / copies, scatter[c])
+        _add_outer(root, d, settings, df / copies, scatter[c])
     return value
 
 
@@ -99,7 +100,7 @@ def log_prior(table: Array, settings: Array, gradient: Array) -> float:
     d = dimension(table)
     scatter, sizes = np.zeros(table.shape), np.zeros((len(table), d))
     value = _pseudo_observations(table, settings, scatter, sizes)
-    add_covariance_score(table, scatter, sizes, gradient)
+    add_covariance_score(table, scatter, sizes, settings, gradient)
     for k in range(len(table)):
         for i in range(d):
             value -= settings[MEAN_PRECISION] * table[k, i] ** 2 / 2
@@ -114,20 +115,20 @@ def maximise(table: Array, settings: Array, statistics: Array, out: Array) -> No
     sizes, root = np.empty((k, d)), np.empty(table.shape[1])
     for c in range(k):
         # mean = m − τ (size · Σ⁻¹ + τI)⁻¹ m, for the rows' own mean m and the prior's precision τ.
-        size, joint = statistics[c, -1], _precision(table[c], d)
+        size, joint = statistics[c, -1], _precision(table[c], d, settings)
         own = np.empty(d)
         for i in range(d):
             own[i] = out[c, i] = table[c, i] + (statistics[c, i] / size if size else 0.0)
             sizes[c, i] = size
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 joint[entry(d, i, j)] *= size
             joint[entry(d, i, i)] += settings[MEAN_PRECISION]
-        invert_root(joint, d, root)
+        invert_root(joint, d, settings, root)
         for i in range(d):
             z = 0.0
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 z += root[entry(d, i, j)] * own[j]
-            for j in range(i + 1):
+            for j in range(first(settings, i), i + 1):
                 out[c, j] -= settings[MEAN_PRECISION] * root[entry(d, i, j)] * z
     scatter = scatter_about(out, table, settings, statistics)
     _pseudo_observations(table, settings, scatter, sizes)

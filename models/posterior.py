@@ -26,7 +26,7 @@ MOST_NUMBERS = 100_000_000  # chains × draws × numbers a draw
 # With this many rows a parameter, one whitened mode is nearly a standard normal. nutpie can then
 # follow that part exactly, and a quarter turn gives a new draw; a half turn would only mirror it.
 NEARLY_NORMAL_ROWS = 20
-NEARLY_NORMAL = {"exact_normal_trajectory": True, "max_step_size": 1.5}
+NEARLY_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.5}
 KEPT_STATISTICS = ("diverging", "energy", "step_size", "depth", "n_steps", "mean_tree_accept")
 
 

@@ -107,7 +107,7 @@ def show_comparison(check: "Comparison") -> None:
         f"{sampler['max_r_hat_before']:.3f} before relabelling and {sampler['max_r_hat']:.3f} "
         f"after, ESS from {sampler['min_ess_bulk']:,.0f}, {sampler['divergences']} divergences"
     )
-    say(f"Prior: at twice its weight, no mean moves over {sampler['max_prior_shift']:.2f} SDs")
+    say(f"Prior: doubling it would move means by up to {sampler['max_prior_shift']:.2f} SDs")
     _show_optima(check.em, check.optima["accepted"].tolist())
     if len(check.modes) > 1:
         masses = zip(check.modes["mass"], check.modes["sampled"], strict=True)

@@ -156,7 +156,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(mixcheck, tmp_path, argument
     ],
 )
 def test_commands_import_only_what_they_need(tmp_path, arguments, unwanted):
-    code = f"import sys; from mixcheck.cli import app; app({arguments}, standalone_mode=False); print(*sys.modules)"
+    code = f"from mixcheck.cli import app, sys; app({arguments}, standalone_mode=False)"
+    code += "; print(*sys.modules)"
     assert not unwanted & set(python(code, cwd=tmp_path).stdout.splitlines()[-1].split())
 
 

@@ -157,6 +157,7 @@ EYES = [np.eye(2)] * 2
             lambda: fit(np.c_[ROWS, ROWS[:, 0] * 2 + 1], Gaussian(), 2),
             "Collinear columns 'x0', 'x2'",
         ),
+        (lambda: fit(np.r_[ROWS, [[1e9, 1e9]]], Gaussian(), 2), "row 200 are so far out"),
         (lambda: fit(ROWS * 1e200, Gaussian(), 2), "Rescale"),
         (lambda: fit(ROWS, Gaussian(), 2, held_weights=[0.5, 0.6]), "add up to 1"),
         (lambda: fit(ROWS, Gaussian(), 2, start={"means": ROWS[:2]}), "parameters are"),

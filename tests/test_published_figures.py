@@ -1,5 +1,7 @@
 """Figures from the literature, each recomputed with SciPy, mclust or flexmix."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -65,21 +67,15 @@ def test_watermelon_converges_from_the_textbook_start(accelerate):
     assert result.parameters["weight"] == approx([0.3871, 0.4398, 0.1731], abs=1e-4)
 
 
-def test_watermelon_needles_are_catalogued_but_never_win():
-    result = fit(MELONS, Gaussian(), 3, starts=1000)
-    needle = next(o for o in result.optima if o.log_likelihood == approx(48.05, abs=0.005))
-    assert needle.degenerate and not result.degenerate and result.log_likelihood < 43
-    assert sum(optimum.starts for optimum in result.optima) == 1000
-
-
-def test_the_classic_watermelon_program_ends_on_many_optima():
-    rng, ends = np.random.default_rng(0), set()
-    for _ in range(200):
-        start = TEXTBOOK | {"mean": rng.choice(MELONS, 3, replace=False)}
-        ends.add(
-            round(fit(MELONS, Gaussian(), 3, start=start, max_iter=200, **PLAIN).log_likelihood, 2)
-        )
-    assert 41.60 in ends and len(ends) > 8
+def test_the_classic_watermelon_program_can_end_on_a_needle_and_ours_never_does():
+    ends = {}
+    for rows in combinations(MELONS, 3):
+        end = fit(MELONS, Gaussian(), 3, start=TEXTBOOK | {"mean": rows}, max_iter=200, **PLAIN)
+        ends[round(end.log_likelihood, 2)] = end
+    assert ends[48.05].degenerate and not ends[41.60].degenerate
+    result = fit(MELONS, Gaussian(), 3, starts=300)
+    assert not result.degenerate and sum(optimum.starts for optimum in result.optima) == 300
+    assert max(optimum.log_likelihood for optimum in result.optima) > result.log_likelihood >= 41.6
 
 
 def test_two_coins():

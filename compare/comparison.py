@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
-from html import escape
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from mixcheck.compare.verdict import Verdict
 from mixcheck.data import Array
 from mixcheck.data.folders import Writers, plain
 from mixcheck.em import Finding, Fit
-from mixcheck.em.result import findings_html
+from mixcheck.em.result import as_html
 from mixcheck.em.saved import save_run
 from mixcheck.models import Prior
 
@@ -93,13 +92,18 @@ class Comparison:
             {**files, **(report_files(self) if report else {})},
         )
 
+    def _lines(self) -> list[str]:
+        return [
+            f"Verdict: {self.verdict}. {self.reason}",
+            *map(": ".join, self.findings),
+            *self.em.data.account,
+        ]
+
     def __repr__(self) -> str:
-        found = [f"{code}: {message}" for code, message in self.findings]
-        return "\n".join([f"{self.verdict}. {self.reason}", *found, self._shown().to_string()])
+        return "\n".join([*self._lines(), self._shown().to_string()])
 
     def _repr_html_(self) -> str:
-        verdict = f"<p><b>{self.verdict}</b>. {escape(self.reason)}</p>"
-        return verdict + findings_html(self.findings) + self._shown().to_html()
+        return as_html(self._lines(), self._shown())
 
     def _shown(self) -> "pd.DataFrame":
         columns = ["em", "em_se", "map", "mean", "sd", "lower", "upper", "z", "r_hat", "ess_bulk"]

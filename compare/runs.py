@@ -101,7 +101,7 @@ def predict(
     while any(prefix + name in frame.columns for name in added):
         prefix += "mixcheck_"
     labelled = frame.assign(**{prefix + name: values for name, values in added.items()})
-    labelled.attrs["notes"] = (f"Columns used: {', '.join(rows.columns)}.", *rows.notes)
+    labelled.attrs["notes"] = rows.account
     return labelled
 
 

@@ -17,6 +17,7 @@ from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em.bootstrap import likelihood_ratio_p
 from mixcheck.em.fitting import fit_mixture, rough_tolerance
 from mixcheck.em.mixture import check_k, whole_number
+from mixcheck.em.result import as_html
 from mixcheck.em.saved import save_run
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
@@ -47,11 +48,18 @@ class Selection:
             self.best, self.to_dict(), folder, "select", report_files(self) if report else {}
         )
 
+    def _lines(self) -> list[str]:
+        return [
+            f"BIC chooses K={self.best_k}.",
+            *map(": ".join, self.best.findings),
+            *self.best.data.account,
+        ]
+
     def __repr__(self) -> str:
-        return f"BIC chooses K={self.best_k}.\n{self.table.to_string()}"
+        return "\n".join([*self._lines(), self.table.to_string()])
 
     def _repr_html_(self) -> str:
-        return f"<p>BIC chooses <b>K={self.best_k}</b>.</p>{self.table.to_html()}"
+        return as_html(self._lines(), self.table)
 
 
 def select(
@@ -111,7 +119,7 @@ def select(
 def _loo_columns(posteriors: list[Posterior]) -> dict[str, list[Any]]:
     scores, healthy = [], []
     for posterior in posteriors:
-        reference = sample_reference(posterior, draws=1000, tune=500, target_accept=0.9)
+        reference = sample_reference(posterior, draws=1000, tune=500, target_accept=0.95)
         scores.append(leave_one_out(posterior.mixture, reference.idata))
         healthy.append(not reference.health.faults)
     top = max(scores, key=lambda score: score.elpd)

@@ -26,6 +26,11 @@ class Observations:
     def n_obs(self) -> int:
         return len(self.values) if self.counts is None else int(self.counts.sum())
 
+    @property
+    def account(self) -> tuple[str, ...]:
+        """Sentences that say which columns were used, and what was left out."""
+        return f"Columns used: {', '.join(self.columns)}.", *self.notes
+
     def where(self, rows: ArrayLike) -> str:
         """Name rows as their owner knows them: "line 39" in a file, else "rows 3, 7" from 0."""
         rows = np.atleast_1d(rows)

@@ -32,9 +32,9 @@ def numbered(d: int) -> list[tuple[str, ...]]:
     return [tuple(f"x{i}" for i in range(d)), tuple(map(name_by_place, range(d)))]
 
 
-def findings_html(findings: list[Finding]) -> str:
-    items = "".join(f"<li><b>{escape(code)}</b>: {escape(text)}</li>" for code, text in findings)
-    return f"<ul>{items}</ul>"
+def as_html(lines: list[str], table: "pd.DataFrame") -> str:
+    """How a result shows in Jupyter."""
+    return "".join(f"<p>{escape(line)}</p>" for line in lines) + table.to_html()
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,14 +211,13 @@ class Fit:
 
         return save_run(self, self.to_dict(), folder, "fit", {})
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         state = "converged" if self.converged else "not converged"
-        return (
-            f"Fit({self.family}, k={self.k}, columns={list(self.data.columns)}, "
-            f"log_likelihood={self.log_likelihood:.4f}, {state})"
-        )
+        head = f"{self.family}, K={self.k}: log-likelihood {self.log_likelihood:.4f}, {state}."
+        return [head, *self.data.account, *map(": ".join, self.findings)]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        return (
-            f"<p>{escape(repr(self))}</p>{findings_html(self.findings)}{self.summary().to_html()}"
-        )
+        return as_html(self._lines(), self.summary())

@@ -60,9 +60,8 @@ def _show_data(em: "Fit", with_k: bool = True) -> None:
     data, options = em.data, "".join(f" ({value})" for value in em.family.options.values())
     model = f"{em.family.name}{options} mixture" + f", K={em.k}" * with_k
     say((data.source or "data", "bold"), f": {model}, {data.n_obs:,} rows")
-    say(f"Columns used: {', '.join(data.columns)}")
-    for note in data.notes:
-        say(note)
+    for sentence in data.account:
+        say(sentence)
 
 
 def _show_height(em: "Fit", label: str) -> None:

@@ -187,3 +187,14 @@ def test_constant_trials_carry_over_to_new_rows():
     result = fit(pd.DataFrame({"heads": np.repeat([1, 2, 9, 10], 10)}), Binomial(), 2, trials=12)
     assert predict(result, pd.DataFrame({"heads": [0, 11]}))["component"].tolist() == [0, 1]
     assert predict(result, pd.DataFrame({"heads": [11]}), trials=100)["component"].tolist() == [0]
+
+
+def test_results_show_their_columns_as_text():
+    frame = pd.DataFrame({"<b>x": np.random.default_rng(0).poisson(3, 50), "note": "a"})
+    for run in (
+        fit(frame, Poisson(), 1),
+        compare(frame, Poisson(), 1),
+        select(frame, Poisson(), 2),
+    ):
+        assert "Columns used: <b>x." in repr(run) and "Left out column 'note'" in repr(run)
+        assert "<table" in run._repr_html_() and "<b>x" not in run._repr_html_()

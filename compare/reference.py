@@ -60,8 +60,8 @@ class Reference:
     @cached_property
     def masses(self) -> Array:
         """Of every mode found. One that was too light to sample has its Laplace mass."""
-        laplace = [mode.laplace_mass for mode in self.posterior.modes]
-        return np.concatenate([self.draws.masses, laplace[len(self.draws.masses) :]])
+        left_out = [mode.laplace_mass for mode in self.posterior.modes[len(self.draws.masses) :]]
+        return np.concatenate([self.draws.masses * (1 - sum(left_out)), left_out])
 
     @cached_property
     def r_hat_before(self) -> Array:

@@ -8,7 +8,7 @@ from mixcheck.em.steps import Problem
 from mixcheck.models.modes import Mode, lower_root
 from mixcheck.models.ridges import entangled_pairs
 from mixcheck.models.target import Target, place
-from mixcheck.models.territory import Territory
+from mixcheck.models.territory import MOST_FENCED, Territory
 
 STEP = 1e-5
 
@@ -17,10 +17,9 @@ def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     centres = np.array([mode.top.table for mode in modes])
     roots = np.array([mode.top.root for mode in modes])
     moves = mixture.move(np.zeros(mixture.slots.shape), roots.mT)
-    for tables in (centres, moves):
-        tables[..., -1] -= tables[..., -1].mean(axis=-1, keepdims=True)
 
     sd = np.linalg.norm(moves, axis=1)
+    sd[..., -1] = 0
     heights = -np.log(np.where(sd > 0, sd, 1)).sum(axis=2, keepdims=True)
     heights += np.log([mode.laplace_mass for mode in modes])[:, None, None] / mixture.k
     heights = np.where(mixture.exchangeable, heights, -np.inf)
@@ -31,7 +30,7 @@ def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     rows = mixture.data.n_obs
     pairs = np.array([entangled_pairs(c, m, rows) for c, m in zip(centres, moves, strict=True)])
     own = len(np.setdiff1d(mixture.slots[0, :-1], [-1, *mixture.slots[-1]]))
-    fenced = len(modes) > 1 or bool(pairs.any())
+    fenced = len(modes) > 1 or (bool(pairs.any()) and mixture.k <= MOST_FENCED)
     target = Target(posterior, territory, roots, pairs, mixture.slots, float(own), fenced)
     for mode in np.flatnonzero(pairs.any(axis=(1, 2))).tolist():
         roots[mode] = _allowing_for_bends(mixture, target, mode)

@@ -17,6 +17,7 @@ from mixcheck.models.nuts import run_nuts
 from mixcheck.models.overlay import overlay
 from mixcheck.models.prior import Prior
 from mixcheck.models.target import place
+from mixcheck.models.territory import MOST_FENCED
 
 CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 150, 0.85
 LEAST_MASS, MOST_MODES = 3e-4, 6  # the modes that are sampled
@@ -77,7 +78,8 @@ class Posterior:
 
     @property
     def sampled_modes(self) -> list[Mode]:
-        return [mode for mode in self.modes[:MOST_MODES] if mode.laplace_mass >= LEAST_MASS]
+        most = MOST_MODES if self.mixture.k <= MOST_FENCED else 1
+        return [mode for mode in self.modes[:most] if mode.laplace_mass >= LEAST_MASS]
 
     def check_settings(self, draws: int, tune: int, chains: int, target_accept: float) -> None:
         steps = whole_number("draws", draws, 10) + whole_number("tune", tune, 20)

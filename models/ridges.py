@@ -18,6 +18,7 @@ from mixcheck.em.compiled import helper
 from mixcheck.em.tables import weights_of
 
 ENTANGLED = 10.0  # a pair trades this many times the weight that known labels would leave open
+EASE = 0.01  # added to each share in the stretch, since below it the prior stops the flare
 
 
 def entangled_pairs(centre: Array, moves: Array, rows: int) -> Array:
@@ -38,7 +39,11 @@ def entangled_pairs(centre: Array, moves: Array, rows: int) -> Array:
 def _shares(home: float, log_ratio: float) -> tuple[float, float, float]:
     """u, 1 − u and the stretch."""
     share, rest = 1 / (1 + math.exp(-log_ratio)), 1 / (1 + math.exp(log_ratio))
-    return share, rest, math.sqrt(home * (1 - home) / (share * rest))
+    return (
+        share,
+        rest,
+        math.sqrt((home + EASE) * (1 - home + EASE) / ((share + EASE) * (rest + EASE))),
+    )
 
 
 @helper
@@ -72,12 +77,16 @@ def straighten_gradient(pairs: Array, own_parameters: float, table: Array, gradi
             home = pairs[a, b]
             if home > 0:
                 share, rest, stretch = _shares(home, table[a, -1] - table[b, -1])
-                by_ratio = own_parameters * (share - 0.5)
+                growth = (
+                    share * rest * (1 / (rest + EASE) - 1 / (share + EASE)) / 2
+                )  # of log stretch
+                by_ratio = own_parameters * growth
                 by_ratio += (home - share) * (gradient[a, -1] + gradient[b, -1])
                 for i in range(table.shape[1] - 1):
                     by_a, by_b = gradient[a, i], gradient[b, i]
                     by_gap = stretch * (rest * by_a - share * by_b)
-                    by_ratio -= (table[a, i] - table[b, i]) * (rest * by_a + share * by_b) / 2
+                    turn = by_a * rest * (growth - share) - by_b * share * (growth + rest)
+                    by_ratio += (table[a, i] - table[b, i]) * turn
                     gradient[a, i] = home * (by_a + by_b) + by_gap
                     gradient[b, i] = (1 - home) * (by_a + by_b) - by_gap
                 gradient[a, -1] += by_ratio

@@ -29,7 +29,7 @@ class Target(NamedTuple):
     pairs: Array  # (modes, K, K): see `ridges`
     slots: Indices
     own_parameters: float  # that one component has to itself
-    fenced: bool  # False for one mode with no ridge: then r is 1, and the labels may switch
+    fenced: bool  # if not, there is one mode, r is 1, and the labels may switch
 
 
 @helper

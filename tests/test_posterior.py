@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 from support import CASES, enumerate_coins, problem
 
 from mixcheck.compare import compare
@@ -55,6 +56,8 @@ def test_enumeration_gives_the_published_two_coin_moments():
         (THREE_KINDS, 2, None),
         (THREE_KINDS, 2, [0.4, 0.6]),
         (THREE_KINDS, 3, [0.3, 0.3, 0.4]),
+        (THREE_KINDS[:7], 4, None),
+        (THREE_KINDS[:6], 3, None),
         (OVERLAPPING, 2, None),
     ],
 )
@@ -135,6 +138,20 @@ def test_territories_count_every_point_once():
             for o in permutations(range(3))
         ]
         assert len(shares) > 6 and sum(shares) == approx(1)
+
+
+def test_a_spare_coin_may_dwindle_beside_its_twin():
+    """No range of the spare coin's share u of its twin's weight may be missed."""
+    X = np.array([[heads, 50] for heads in range(51)], float)
+    counts = np.rint(stats.binom.pmf(X[:, :1], 50, [0.2, 0.7]) @ [600, 2400])
+    drawn = sample(X, Binomial(), 3, counts=counts, draws=8000, target_accept=0.95)["posterior"]
+    weight, high = drawn["weight"].values, drawn["p"].values > 0.45
+    twins = high.sum(axis=-1) == 2
+    share = np.where(high, weight, 1).min(axis=-1)[twins] / (weight * high).sum(axis=-1)[twins]
+    # The gap that the data allow grows as 1/√(u(1 − u)), which makes u's law the arcsine.
+    angle = np.arcsin(np.sqrt(share[share > 0.02]))
+    tallies = np.histogram(angle, 5, (np.arcsin(np.sqrt(0.02)), np.pi / 4))[0]
+    assert tallies / tallies.mean() == approx(np.ones(5), abs=0.2)
 
 
 def test_relabelling_undoes_any_shuffle():

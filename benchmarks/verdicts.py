@@ -212,7 +212,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parts = ["problems", "faults", "coins"]
     parser.add_argument("--part", choices=parts, action="append", help="by default, all")
-    parser.add_argument("--problems", type=int, default=240)
+    parser.add_argument("--problems", type=int, default=210)
     parser.add_argument("--bags", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int)

@@ -44,7 +44,7 @@ def softmax(values: Array, out: Array) -> float:
 
 @helper
 def _log_permanent(matrix: Array) -> float:
-    """From the entries' logs, which it replaces by the result's derivatives with respect to them."""
+    """From the logs of the entries, which it replaces by the derivatives with respect to them."""
     size, value = len(matrix), 0.0
     for j in range(size):
         value += softmax(matrix[j], matrix[j])

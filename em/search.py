@@ -177,7 +177,9 @@ class Search:
             else:
                 break
             before = summit.run
-            more = self.climb(self.whole, before.table, self.max_iter + 1 - len(before.history))
+            more = self.climb(
+                self.whole, before.table, max(0, self.max_iter + 1 - len(before.history))
+            )
             run = more._replace(history=np.concatenate([before.history[:-1], more.history]))
             others = [other for other in summits if other is not summit]
             summits = self._catalogue(others, [(run, summit.starts)], finished=True)

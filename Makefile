@@ -1,7 +1,7 @@
 # Each target does everything from a fresh clone: it finds or installs uv, which makes .venv.
 LOCAL_UV := .tools/bin/uv
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(LOCAL_UV))
-RUN := $(UV) run
+RUN := $(UV) run --no-sync
 
 .PHONY: install demo test lint lessons bench wheel
 

@@ -11,7 +11,7 @@ from mixcheck.compare.evidence import MOST_STEPS, Standing
 from mixcheck.compare.reference import Reference
 from mixcheck.em import Finding, Fit
 from mixcheck.em.findings import about_estimate, at_edge
-from mixcheck.em.fitting import fit_mixture, rough_tolerance
+from mixcheck.em.fitting import fit_for_comparison, fit_mixture
 
 WORTH_CLIMBING = 0.05  # in log-likelihood: about a third of a standard error
 DISTINCT_ROWS = 0.02  # a rival gives at least this share of the rows to other components
@@ -26,9 +26,7 @@ def smaller_model(own: Fit) -> Fit | None:
         return None
     best, fewest = own, own.mixture.with_k(1).n_parameters
     for k in range(own.k - 1, 0, -1):
-        smaller = fit_mixture(
-            own.mixture.with_k(k), tol=rough_tolerance(own.mixture), seed=own.seed
-        )
+        smaller = fit_for_comparison(own.mixture.with_k(k), own.seed)
         if not smaller.degenerate and (smaller.bic <= best.bic or best.degenerate):
             best = smaller
         # Fewer components fit no better than these, so there is a limit to what they can win.

@@ -15,7 +15,7 @@ from mixcheck.data.folders import plain
 from mixcheck.data.progress import progress
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em.bootstrap import likelihood_ratio_p
-from mixcheck.em.fitting import fit_mixture, rough_tolerance
+from mixcheck.em.fitting import fit_for_comparison, fit_mixture
 from mixcheck.em.mixture import check_k, whole_number
 from mixcheck.em.result import as_html
 from mixcheck.em.saved import save_run
@@ -96,7 +96,7 @@ def select(
     fits = []
     with progress("Fitting each K", len(ks)) as update:
         for j in ks:
-            fits.append(fit_mixture(first.with_k(j), tol=rough_tolerance(first), seed=seed))
+            fits.append(fit_for_comparison(first.with_k(j), seed))
             update(len(fits))
     proper = [result for result in fits if not result.degenerate]
     if not proper:

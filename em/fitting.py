@@ -60,9 +60,13 @@ def usual_tolerance(mixture: Mixture) -> float:
     return TOLERANCE * max(1, mixture.data.n_obs / 10_000)
 
 
-def rough_tolerance(mixture: Mixture) -> float:
-    """For comparing K. Spare components crawl along ridges, and no criterion needs more digits."""
-    return 1e4 * usual_tolerance(mixture)
+def fit_for_comparison(mixture: Mixture, seed: int) -> Fit:
+    """For comparing K. Spare components crawl along ridges, so only the best start goes far."""
+    rough = fit_mixture(mixture, tol=1e6 * usual_tolerance(mixture), seed=seed)
+    if rough.degenerate:
+        return rough
+    closer = fit_mixture(mixture, rough.table, max_iter=500, tol=1e3 * usual_tolerance(mixture))
+    return rough if closer.degenerate else closer
 
 
 def fit_mixture(

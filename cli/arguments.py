@@ -29,8 +29,8 @@ def data_and_family(options: Options) -> tuple[Observations, Family]:
     example = example_named(options["data"])
     has_trials = len(data.columns) == 2 and any(map(TRIALS.fullmatch, data.columns))
     usual = example.family if example else "binomial" if has_trials else "gaussian"
-    structure = {"covariance": options["covariance"].lower()} if options["covariance"] else {}
-    return data, family_named((options["family"] or usual).lower(), **structure)
+    structure = {"covariance": options["covariance"]} if options["covariance"] else {}
+    return data, family_named(options["family"] or usual, **structure)
 
 
 def components(options: Options) -> dict[str, Any]:

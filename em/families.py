@@ -11,6 +11,7 @@ FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Binomial, Gaus
 
 def family_named(name: str, **options: str) -> Family:
     """Such as family_named("gaussian", covariance="tied")."""
+    name, options = name.lower(), {option: value.lower() for option, value in options.items()}
     if name not in FAMILIES:
         raise InputError(f"Unknown family {name!r}: use {', '.join(FAMILIES)}.")
     if unknown := set(options) - set(FAMILIES[name]().options):

@@ -1,5 +1,6 @@
 """`sample`, and draws as an ArviZ DataTree."""
 
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -37,8 +38,11 @@ def sample(
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
     posterior = Posterior(mixture, prior_for(family, prior), seed)
-    modes = np.array([mode.top.table for mode in posterior.modes])
-    return to_datatree(posterior, posterior.draw(draws, tune, chains, target_accept), modes)
+    drawn = posterior.draw(draws, tune, chains, target_accept)
+    if diverged := drawn.statistics["diverging"].sum():
+        advice = "Raise target_accept, or use `compare`, which does so by itself."
+        warnings.warn(f"{diverged:,} draws diverged. {advice}", RuntimeWarning, stacklevel=2)
+    return to_datatree(posterior, drawn, np.array([mode.top.table for mode in posterior.modes]))
 
 
 def to_datatree(posterior: Posterior, draws: Draws, mode_tables: Array) -> "xr.DataTree":

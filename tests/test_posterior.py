@@ -183,6 +183,11 @@ def test_one_seed_gives_one_posterior_on_any_number_of_threads():
     )
 
 
+def test_sample_warns_of_divergences():
+    with pytest.warns(RuntimeWarning, match="diverged"):
+        sample(CASES / "far-outlier.csv", Gaussian(), 2, target_accept=0.3)
+
+
 def test_the_posterior_follows_the_units():
     X, _ = problem(Gaussian())
     plain, scaled = (

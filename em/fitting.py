@@ -86,10 +86,8 @@ def fit_mixture(
     else:
         slow = work(mixture.problem, start) > COMPILED_UP_TO  # a timer costs more than a tiny fit
         with progress("Running EM") if slow else nullcontext():
-            runs, arrivals = (
-                [climb(mixture.problem, start, max_iter, tol, accelerate, not accelerate)],
-                [1],
-            )
+            runs = [climb(mixture.problem, start, max_iter, tol, accelerate, not accelerate)]
+        arrivals = [1]
     best = runs[0] = _snapped(mixture, runs[0]) if tol and runs[0].converged else runs[0]
     optima = []
     for run, arrived in zip(runs, arrivals, strict=True):

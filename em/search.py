@@ -25,7 +25,7 @@ FEWEST_STARTS, MOST_STARTS = 10, 100
 SEARCH_WORK = 8_000_000  # starts × the work of a pass: cheap problems get more starts
 MOST_BATCHES, OFTEN = 3, 0.15  # if fewer starts than this share reach the best, more may beat it
 THREADS_FROM = 50_000  # work a pass; below it, threads would mostly wait for Python
-FINALISTS = 4
+FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
 SAME_HEIGHT, SAME_ROWS = 1e-3, 0.1  # one optimum: within this log-likelihood and share of rows
 
 
@@ -150,40 +150,36 @@ class Search:
 
     def _finish(self, summits: list[Summit]) -> list[Summit]:
         """Take the contenders to the top, on all the rows. The rest are only measured on them."""
-        margin = 10.0
+        margin = CONTENDING
         if self.sampled:
-            margin += (
-                2
-                * self.mixture.n_parameters
-                * len(self.mixture.rows.values)
-                / len(self.rows.values)
-            )
-            measured = [
-                (self.climb(self.whole, s.run.table, 5 * bool(s.run.collapsed_at)), s.starts)
-                for s in summits
-            ]
-            summits = self._catalogue([], measured)
+            thinning = len(self.mixture.rows.values) / len(self.rows.values)
+            margin += 2 * self.mixture.n_parameters * thinning  # what subsampling may cost
+            summits = self._catalogue([], [(self._measured(s.run), s.starts) for s in summits])
         for turn in count():
-            top = summits[0]
-            for summit in summits[: FINALISTS if turn < FINALISTS else 1]:
-                close = (
-                    summit.degenerate == top.degenerate
-                    and summit.run.value > top.run.value - margin
-                )
-                if close and not (
-                    summit.finished or summit.run.converged or summit.run.collapsed_at
-                ):
-                    break
-            else:
+            summit = _unfinished(summits[: FINALISTS if turn < FINALISTS else 1], margin)
+            if summit is None:
                 break
-            before = summit.run
-            more = self.climb(
-                self.whole, before.table, max(0, self.max_iter + 1 - len(before.history))
-            )
-            run = more._replace(history=np.concatenate([before.history[:-1], more.history]))
             others = [other for other in summits if other is not summit]
-            summits = self._catalogue(others, [(run, summit.starts)], finished=True)
+            summits = self._catalogue(others, [(self._resumed(summit.run), summit.starts)], True)
         return summits
+
+    def _measured(self, run: Climb) -> Climb:
+        """On all the rows. A collapse gets a few steps, to show whether it happens there too."""
+        return self.climb(self.whole, run.table, 5 if run.collapsed_at else 0)
+
+    def _resumed(self, run: Climb) -> Climb:
+        more = self.climb(self.whole, run.table, max(0, self.max_iter + 1 - len(run.history)))
+        return more._replace(history=np.concatenate([run.history[:-1], more.history]))
+
+
+def _unfinished(leaders: list[Summit], margin: float) -> Summit | None:
+    """The first that could still overtake the best, or is the best and is still climbing."""
+    top = leaders[0]
+    for summit in leaders:
+        close = summit.degenerate == top.degenerate and summit.run.value > top.run.value - margin
+        if close and not (summit.finished or summit.run.converged or summit.run.collapsed_at):
+            return summit
+    return None
 
 
 def _rank(summit: Summit) -> tuple[bool, bool, float]:

@@ -28,7 +28,9 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
 }
-_njit: Any = partial(numba.njit, no_cfunc_wrapper=True, **OPTIONS)
+# Each caller gets its own copy of a function, rounded its own way. Unless the copies are inlined,
+# calls go to whichever was loaded first, and the last bit depends on what the process did before.
+_njit: Any = partial(numba.njit, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)
 
 
 @cache

@@ -169,3 +169,11 @@ def test_a_damaged_cache_is_rebuilt(tmp_path):
         path.write_bytes(path.read_bytes()[:100])
     rebuilt, warm = python(code, **options), python(code, **options)
     assert "Compiling" in rebuilt.stderr and (warm.stdout, warm.stderr) == ("True\n", "")
+
+
+def test_the_run_that_compiles_gives_the_numbers_of_later_runs(tmp_path):
+    code = "from mixcheck.cli import app; app(['compare', 'saxony', '--json', '--no-report'])"
+    options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}, "cwd": tmp_path}
+    first, second = python(code, **options), python(code, **options)
+    assert "Compiling" in first.stderr and "Compiling" not in second.stderr
+    assert first.stdout == second.stdout

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.estimates import read_estimate
-from mixcheck.compare.findings import DISTINCT_ROWS, Case, smaller_model
-from mixcheck.compare.reference import Reference, sample_reference
+from mixcheck.compare.findings import Case
+from mixcheck.compare.judge import Judge
+from mixcheck.compare.reference import Reference
 from mixcheck.compare.verdict import decide
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em import bootstrap as run_bootstrap
-from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.mixture import whole_number
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
@@ -36,6 +36,7 @@ def compare(
     tune: int | None = None,
     chains: int | None = None,
     target_accept: float | None = None,
+    effort: float = 1,
     seed: int = 0,
     **reading: Any,
 ) -> Comparison:
@@ -43,62 +44,53 @@ def compare(
 
     `estimate` is a `Fit`, a fitted scikit-learn GaussianMixture, a dict of parameters or a JSON
     file. `bootstrap` is a number of parametric replicates. Unless `draws` is given, an unhealthy
-    sampler draws more by itself.
+    sampler draws more by itself. `effort` multiplies the budget of the searches for the best
+    optimum and for the posterior's modes.
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
     given = None if estimate is None else read_estimate(estimate, mixture)
     if whole_number("bootstrap", bootstrap, 0):
         whole_number("bootstrap", bootstrap, 2)
     settings = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
-    posterior = Posterior(mixture, prior_for(family, prior), seed)
-    judge = Judge(
-        sample_reference(posterior, **{n: v for n, v in settings.items() if v is not None})
+    posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
+    judge = Judge.of(posterior, **{n: v for n, v in settings.items() if v is not None})
+    return check(judge, given, bootstrap)
+
+
+def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Comparison:
+    """Check what `read_estimate` returned, or else our own fit."""
+    em = judge.own
+    if given is not None:
+        judge = judge.informed_by(given)
+        own = judge.own
+        em = replace(
+            given, optima=own.optima, seed=own.seed, settled=own.settled, effort=own.effort
+        )
+    reference = judge.reference
+    case = Case(em.reordered(reference.order_for(em.table)), judge)
+    em = case.estimate if given is None else replace(case.estimate, converged=case.converged)
+    findings = case.findings(errors_of=em)
+    verdict, reason = decide(case, findings)
+    table, replicates = _table(case, em, given is not None), None
+    if bootstrap:
+        refits = run_bootstrap(em, bootstrap, em.seed)
+        table["bootstrap_se"] = refits.standard_errors
+        table["bootstrap_lower"], table["bootstrap_upper"] = refits.interval
+        replicates = {"replicates": bootstrap, "failed": refits.failed}
+    return Comparison(
+        verdict=verdict,
+        reason=reason,
+        findings=findings,
+        table=table,
+        em=em,
+        given=given is not None,
+        idata=reference.idata,
+        prior=reference.posterior.prior,
+        posterior=_sampler(reference),
+        optima=_optima(case),
+        modes=_modes(case),
+        bootstrap=replicates,
     )
-    return judge.check(given, bootstrap)
-
-
-class Judge:
-    """All that doesn't depend on the estimate, so that one posterior can check many."""
-
-    def __init__(self, reference: Reference, own: Fit | None = None) -> None:
-        self.reference = reference
-        self.own = own or fit_mixture(reference.mixture, seed=reference.posterior.seed)
-        self.smaller = smaller_model(self.own)
-
-    def check(self, given: Fit | None = None, bootstrap: int = 0) -> Comparison:
-        """Check what `read_estimate` returned, or else our own fit."""
-        reference = self.reference
-        em = (
-            self.own
-            if given is None
-            else replace(given, optima=self.own.optima, seed=self.own.seed)
-        )
-        em = em.reordered(reference.order_for(em.table))
-        case = Case(em, self.own, self.smaller, reference)
-        if given is not None:
-            em = replace(em, converged=case.converged)
-        findings = case.findings()
-        verdict, reason = decide(case.standing, findings)
-        table, replicates = _table(case, em, given is not None), None
-        if bootstrap:
-            refits = run_bootstrap(em, bootstrap, em.seed)
-            table["bootstrap_se"] = refits.standard_errors
-            table["bootstrap_lower"], table["bootstrap_upper"] = refits.interval
-            replicates = {"replicates": bootstrap, "failed": refits.failed}
-        return Comparison(
-            verdict=verdict,
-            reason=reason,
-            findings=findings,
-            table=table,
-            em=em,
-            given=given is not None,
-            idata=reference.idata,
-            prior=reference.posterior.prior,
-            posterior=_sampler(reference),
-            optima=_optima(case),
-            modes=_modes(case),
-            bootstrap=replicates,
-        )
 
 
 def _frame(columns: dict[str, Any], name: str, index: list[str] | None = None) -> "pd.DataFrame":
@@ -112,8 +104,8 @@ def _table(case: Case, em: Fit, given: bool) -> "pd.DataFrame":
     columns = {
         "em": case.standing.values,
         "em_se": mixture.flatten(em.standard_errors),
-        **({"best_em": case.optima[0].values} if given else {}),
-        "map": reference.values(reference.posterior.modes[reference.masses.argmax()].top.table),
+        **({"best_em": case.best.values} if given else {}),
+        "map": reference.values(reference.map_table),
         **{name: summary[name] for name in ("mean", "sd", "lower", "upper")},
         "z": case.standing.z,
         "r_hat_before": reference.r_hat_before,
@@ -128,6 +120,7 @@ def _sampler(reference: Reference) -> dict[str, Any]:
         "max_r_hat_before": float(reference.r_hat_before.max()),
         "healthy": not reference.health.faults,
         "max_prior_shift": float(abs(reference.summary["prior_shift"]).max()),
+        "settled": reference.posterior.survey.settled,
         "rounds": reference.rounds,
         **reference.draws.settings,
     }
@@ -136,12 +129,8 @@ def _sampler(reference: Reference) -> dict[str, Any]:
 def _optima(case: Case) -> "pd.DataFrame":
     optima, names = case.own.optima, ("log_likelihood", "starts", "converged", "degenerate")
     columns = {name: [getattr(optimum, name) for optimum in optima] for name in names}
-    moved = [case.standing.rows_moved(optimum.table) for optimum in optima]
-    columns["rows_moved"] = moved
-    columns["is_estimate"] = [
-        share < DISTINCT_ROWS and abs(optimum.log_likelihood - case.estimate.log_likelihood) < 0.05
-        for optimum, share in zip(optima, moved, strict=True)
-    ]
+    columns["rows_moved"] = [case.standing.rows_moved(optimum.table) for optimum in optima]
+    columns["is_estimate"] = np.arange(len(optima)) == case.optimum
     columns["accepted"] = [
         not optimum.degenerate and standing.accepted
         for optimum, standing in zip(optima, case.optima, strict=True)

@@ -7,14 +7,12 @@ import numpy as np
 
 from mixcheck.compare.reference import Reference
 from mixcheck.data import Array
-from mixcheck.em.fitting import usual_tolerance
-from mixcheck.em.loop import Climb, climb
-from mixcheck.em.search import SAME_ROWS
+from mixcheck.em.family import Indices
+from mixcheck.em.matching import share_relabelled
 
 REJECT_Z = 3.5
 REJECT_FIT = 0.001  # rejected: it fits the data worse than all but this share of the draws
 ACCEPT_Z, ACCEPT_FIT, ACCEPT_MASS = 3.0, 0.05, 0.05  # what a rival needs in order to pass
-MOST_STEPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,20 +51,10 @@ class Standing:
         return self.fit_rank < REJECT_FIT or bool(self.out_of_range.any())
 
     @cached_property
-    def same_prior(self) -> Climb:
-        """MAP-EM from here."""
-        posterior = self.reference.posterior
-        return climb(posterior.problem, self.table, MOST_STEPS, usual_tolerance(posterior.mixture))
-
-    @cached_property
     def mode(self) -> int | None:
-        """The posterior's mode in whose basin this lies, if it is one that was found."""
-        probe, end = self.reference.probe, self.same_prior
-        for number, mode in enumerate(self.reference.posterior.modes):
-            for peak in (p for p in mode.peaks if abs(p.log_posterior - end.value) < 0.01):
-                if probe.rows_moved(peak.table, end.table) < SAME_ROWS:
-                    return number
-        return None
+        """The posterior's mode to which MAP-EM leads from here, if it is one that is known."""
+        survey = self.reference.posterior.survey
+        return survey.mode_of(survey.ascend(self.table))
 
     @property
     def mass(self) -> float:
@@ -77,6 +65,17 @@ class Standing:
         close = self.fit_rank >= ACCEPT_FIT and abs(self.z).max() <= ACCEPT_Z
         return bool(close) and self.mass >= ACCEPT_MASS
 
+    @cached_property
+    def labels(self) -> Indices:
+        """Each distinct row's likeliest component."""
+        return self.reference.mixture.likeliest(self.table)
+
     def rows_moved(self, table: Array) -> float:
-        """The share of rows that another table gives to other components."""
-        return self.reference.probe.rows_moved(self.table, table)
+        """The share of rows whose likeliest component is another under another table."""
+        mixture = self.reference.mixture
+        other = mixture.likeliest(table)
+        return share_relabelled(self.labels, other, mixture.rows.weights, mixture.exchangeable)
+
+    def shift_to(self, other: "Standing") -> Array:
+        """How far each parameter is from another estimate's, in posterior SDs."""
+        return abs(other.values - self.values) / self.reference.summary["sd"]

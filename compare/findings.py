@@ -1,4 +1,4 @@
-"""The findings that take a second opinion: EM's own search, a smaller model, or the posterior."""
+"""The findings that take a second opinion: EM's own search, other models, or the posterior."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,32 +7,33 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
-from mixcheck.compare.evidence import MOST_STEPS, Standing
+from mixcheck.compare.evidence import Standing
+from mixcheck.compare.intervals import unreliable_errors
+from mixcheck.compare.judge import Judge
 from mixcheck.compare.reference import Reference
+from mixcheck.compare.rivals import DECISIVE
 from mixcheck.em import Finding, Fit
-from mixcheck.em.findings import about_estimate, at_edge
-from mixcheck.em.fitting import fit_for_comparison, fit_mixture
+from mixcheck.em.catalogue import SAME_ROWS
+from mixcheck.em.findings import (
+    about_estimate,
+    at_edge,
+    degenerate_components,
+    unsettled,
+    why_degenerate,
+)
+from mixcheck.em.fitting import fit_mixture
+from mixcheck.em.walk import ROUGHLY
+from mixcheck.models.modes import LEAST_MASS
 
-WORTH_CLIMBING = 0.05  # in log-likelihood: about a third of a standard error
-DISTINCT_ROWS = 0.02  # a rival gives at least this share of the rows to other components
+MOST_STEPS = 2000
+# A better fit matters if it gains this much log-likelihood, or gains more than a trifle and moves
+# a parameter by this many posterior SDs.
+REAL_GAIN, TRIFLING_GAIN, REAL_SHIFT = 1.0, 0.05, 0.5
+OTHER_STORY = 0.1  # a rival gives at least this share of the rows to other components
 MAIN_MASS = 0.95
 CHANCE = 0.001
 PULL = 1.0  # posterior SDs
-
-
-def smaller_model(own: Fit) -> Fit | None:
-    """The fit with fewer components that BIC likes best, if it likes one as much as this."""
-    if own.mixture.held_weights is not None:
-        return None
-    best, fewest = own, own.mixture.with_k(1).n_parameters
-    for k in range(own.k - 1, 0, -1):
-        smaller = fit_for_comparison(own.mixture.with_k(k), own.seed)
-        if not smaller.degenerate and (smaller.bic <= best.bic or best.degenerate):
-            best = smaller
-        # Fewer components fit no better than these, so there is a limit to what they can win.
-        if smaller.bic - (smaller.n_parameters - fewest) * np.log(own.data.n_obs) > best.bic:
-            break
-    return None if best is own or best.bic > own.bic else best
+NO_SHIFT = 0.01  # posterior SDs; a prior that would move a mean less, if doubled, isn't pulling it
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,15 @@ class Case:
     """An estimate, with all that bears on it."""
 
     estimate: Fit  # on the posterior's labels
-    own: Fit  # our search for the best optimum
-    smaller: Fit | None
-    reference: Reference
+    judge: Judge
+
+    @property
+    def own(self) -> Fit:
+        return self.judge.own
+
+    @property
+    def reference(self) -> Reference:
+        return self.judge.reference
 
     @cached_property
     def standing(self) -> Standing:
@@ -52,66 +59,132 @@ class Case:
     def optima(self) -> list[Standing]:
         return [Standing(self.reference, o.table, o.log_likelihood) for o in self.own.optima]
 
+    @property
+    def best(self) -> Standing:
+        return self.optima[0]
+
     @cached_property
     def continued(self) -> Fit:
         """Where EM goes from the estimate."""
         return fit_mixture(self.estimate.mixture, self.estimate.table, max_iter=MOST_STEPS)
 
-    @property
-    def left_to_climb(self) -> float:
-        return self.continued.log_likelihood - self.estimate.log_likelihood
+    @cached_property
+    def top(self) -> Standing:
+        return Standing(self.reference, self.continued.table, self.continued.log_likelihood)
 
     @property
     def converged(self) -> bool:
-        return self.left_to_climb <= WORTH_CLIMBING and not self.continued.optima[0].degenerate
+        """Whether finishing EM would change nothing that matters."""
+        return not (self.continued.degenerate or _falls_short(self.standing, self.top))
 
-    def findings(self) -> list[Finding]:
-        """One for each code that applies."""
+    @property
+    def optimum(self) -> int | None:
+        """Which of our optima the estimate is, if it is at one."""
+        if self.estimate.degenerate:
+            at = self.standing
+        elif self.converged:
+            at = self.top
+        else:
+            return None
+        for number, optimum in enumerate(self.optima):
+            same_height = abs(optimum.log_likelihood - at.log_likelihood) < ROUGHLY
+            if same_height and self.reference.probe.distance(at.table, optimum.table) < SAME_ROWS:
+                return number
+        return None
+
+    @cached_property
+    def collapse(self) -> Fit | None:
+        """If the draws reject our best fit for a solution that EM rules out: that solution."""
+        if not self.best.rejected:
+            return None
+        draws = self.reference.draws
+        highest = np.unravel_index(draws.statistics["lp"].argmax(), draws.tables.shape[:2])
+        end = fit_mixture(self.estimate.mixture, draws.tables[highest].copy(), max_iter=MOST_STEPS)
+        return end if end.degenerate else None
+
+    @cached_property
+    def has_spare_components(self) -> bool:
+        """BIC alone is too strict: it would deny iris its third species."""
+        smaller = self.judge.smaller
+        if smaller is None:
+            return False
+        extra = self.own.n_parameters - smaller.n_parameters
+        ratio = 2 * (self.own.log_likelihood - smaller.log_likelihood)
+        beyond_chance = chdtrc(2 * extra, ratio) < CHANCE  # Wolfe's (1971) rough null for mixtures
+        return not (beyond_chance and self.best.accepted and self.best.mass >= MAIN_MASS)
+
+    @property
+    def is_best(self) -> bool:
+        return self.converged and not _falls_short(self.top, self.best)
+
+    def findings(self, errors_of: Fit) -> list[Finding]:
+        """One for each code that applies. `errors_of` is the estimate, with its standard errors."""
         found = [
             *self._convergence(),
-            *about_estimate(self.estimate.mixture, self.estimate.table, self.own.optima),
+            *about_estimate(self.estimate.mixture, self.estimate.table),
+            *self._collapse(),
+            *self.judge.misfits,
+            *self._search(),
             *self._rivals(),
             *self._fewer_components(),
             *self._modes(),
-            *self._prior_pull(),
-            *self._sampler(),
         ]
+        explained = {"degenerate-component", "outliers", "unsettled-search", "fewer-components"}
+        if not explained & {code for code, _ in found}:
+            found += self._prior_pull()
+        found += self._sampler()
+        if not self.standing.rejected:
+            found += unreliable_errors(errors_of, self.reference)
         codes = dict.fromkeys(code for code, _ in found)
         return [Finding(code, " ".join(text for c, text in found if c == code)) for code in codes]
 
     def _convergence(self) -> Iterator[Finding]:
         if self.estimate.degenerate:
             return
-        top, best = self.continued.log_likelihood, self.own.log_likelihood
-        if self.left_to_climb > WORTH_CLIMBING:
+        top, best = self.top.log_likelihood, self.own.log_likelihood
+        if _falls_short(self.standing, self.top):
             yield Finding(
                 "not-converged",
                 "The estimate is not an optimum: more EM steps raise its log-likelihood by "
-                f"{self.left_to_climb:,.2f}, to {top:,.2f}. Run it longer, with a tighter "
-                "tolerance.",
+                f"{top - self.estimate.log_likelihood:,.2f}, to {top:,.2f}, and move a parameter "
+                f"by {self.standing.shift_to(self.top).max():,.1f} posterior SDs. Run it longer, "
+                "with a tighter tolerance.",
             )
         if self.continued.degenerate:
             yield Finding(
                 "degenerate-component",
                 "More EM steps from the estimate make a component degenerate. Start it elsewhere.",
             )
-        elif best - top > WORTH_CLIMBING and not self.own.degenerate:
+        elif _falls_short(self.top, self.best) and not self.own.degenerate:
             yield Finding(
                 "local-optimum",
                 f"The estimate lies on a lower optimum ({top:,.2f}) than the best found "
-                f"({best:,.2f}), which gives {self.standing.rows_moved(self.own.table):.0%} of the "
+                f"({best:,.2f}), which gives {self.standing.rows_moved(self.own.table):.1%} of the "
                 "rows to other components. Fit again from many varied starts.",
             )
+
+    def _collapse(self) -> Iterator[Finding]:
+        if self.collapse is None or self.estimate.degenerate:
+            return
+        mixture, table = self.collapse.mixture, self.collapse.table
+        why = why_degenerate(mixture, table, degenerate_components(mixture, table)[0])
+        message = f"The posterior leans to a fit that EM rules out, in which a component {why}"
+        yield Finding("degenerate-component", message)
+
+    def _search(self) -> Iterator[Finding]:
+        if not self.judge.settled:
+            yield unsettled("mode" if self.own.settled else "optimum", self.judge.posterior.effort)
 
     def _rivals(self) -> Iterator[Finding]:
         if self.standing.rejected:
             return
-        top = Standing(self.reference, self.continued.table, self.continued.log_likelihood)
         moved = [
             share
             for optimum, standing in zip(self.own.optima, self.optima, strict=True)
-            if optimum.converged and not optimum.degenerate and standing.accepted
-            if (share := top.rows_moved(optimum.table)) >= DISTINCT_ROWS
+            if optimum.converged and not optimum.degenerate
+            if 2 * (self.top.log_likelihood - optimum.log_likelihood) < DECISIVE
+            if standing.accepted
+            if (share := self.top.rows_moved(optimum.table)) >= OTHER_STORY
         ]
         if moved:
             yield Finding(
@@ -122,16 +195,10 @@ class Case:
             )
 
     def _fewer_components(self) -> Iterator[Finding]:
-        """BIC alone is too strict: it would deny iris its third species."""
-        if self.smaller is None:
-            return
-        extra = self.own.n_parameters - self.smaller.n_parameters
-        ratio = 2 * (self.own.log_likelihood - self.smaller.log_likelihood)
-        beyond_chance = chdtrc(2 * extra, ratio) < CHANCE  # Wolfe's (1971) rough null for mixtures
-        if not (beyond_chance and self.optima[0].accepted and self.optima[0].mass >= MAIN_MASS):
+        if self.has_spare_components and (smaller := self.judge.smaller):
             yield Finding(
                 "fewer-components",
-                f"BIC prefers K={self.smaller.k} ({self.smaller.bic:,.1f}) to K={self.own.k} "
+                f"BIC prefers K={smaller.k} ({smaller.bic:,.1f}) to K={self.own.k} "
                 f"({self.own.bic:,.1f}), so the data don't establish all {self.own.k} components. "
                 "Lower K, or compare the choices with `select`.",
             )
@@ -139,41 +206,50 @@ class Case:
     def _modes(self) -> Iterator[Finding]:
         masses = self.reference.masses
         if masses.max() >= MAIN_MASS:
+            yield from self._main_mode_elsewhere()
             return
         listed = ", ".join(f"{mass:.0%}" for mass in sorted(masses, reverse=True) if mass >= 0.005)
-        place = (
-            "none of them"
-            if self.standing.mode is None
-            else f"the one with {self.standing.mass:.0%}"
+        place = f"the one with {self.standing.mass:.0%}"
+        if self.standing.mode is None:
+            place = "none of them"
+        message = (
+            f"The posterior has modes with {listed} of its mass, and the estimate lies in {place}."
         )
         left_out = masses[len(self.reference.draws.masses) :]
-        rest = f" {len(left_out)} more, with about {left_out.sum():.2%}, weren't sampled." * bool(
-            len(left_out)
-        )
-        yield Finding(
-            "several-modes",
-            f"The posterior has modes with {listed} of its mass, and the estimate lies in {place}."
-            f"{rest} No single estimate sums it up: report each mode, or the posterior.",
-        )
+        if left_out.sum() >= LEAST_MASS:
+            message += f" {len(left_out)} more, with about {left_out.sum():.2%}, weren't sampled."
+        advice = "No single estimate sums it up: report each mode, or the posterior."
+        yield Finding("several-modes", f"{message} {advice}")
+
+    def _main_mode_elsewhere(self) -> Iterator[Finding]:
+        """Only of our best optimum: any other has a finding that says more."""
+        if self.is_best and self.collapse is None and self.standing.mass < MAIN_MASS:
+            yield Finding(
+                "several-modes",
+                f"The likelihood is highest here, but this mode has {self.standing.mass:.0%} of "
+                "the posterior's mass, which also counts a mode's width and the prior. The main "
+                f"mode gives {self.standing.rows_moved(self.reference.map_table):.0%} of the rows "
+                "to other components. Report the posterior.",
+            )
 
     def _prior_pull(self) -> Iterator[Finding]:
         """Seen from our best optimum, so that a bad estimate isn't blamed on the prior."""
-        if self.own.degenerate:
+        best, reference = self.best, self.reference
+        if self.own.degenerate or best.mode != reference.masses.argmax():
             return
-        best, summary, mixture = self.optima[0], self.reference.summary, self.own.mixture
-        same_prior = self.reference.values(best.same_prior.table)
-        to_map = (best.values - same_prior) / summary["sd"]
+        summary, map_values = reference.summary, reference.values(reference.map_table)
+        to_map = (best.values - map_values) / summary["sd"]
         pull = np.where(to_map * best.z > 0, np.minimum(abs(to_map), abs(best.z)), 0)
-        if len(at_edge(mixture, best.table)):  # any prior moves a value off its boundary
+        pull[abs(summary["prior_shift"]) < NO_SHIFT] = 0
+        if len(at_edge(reference.mixture, best.table)):  # any prior moves a value off its boundary
             pull[pull < 2 * PULL] = 0
-        elsewhere = best.rejected or (self.reference.masses.max() >= MAIN_MASS > best.mass)
-        if pull.max() > PULL or elsewhere:
-            i = int((pull if pull.max() > PULL else abs(best.z)).argmax())
+        if pull.max() > PULL:
+            i = int(pull.argmax())
             yield Finding(
                 "prior-pull",
-                f"The prior moves {mixture.names[i]} by {abs(best.z[i]):.1f} posterior SDs: from "
-                f"{best.values[i]:.4g} (maximum likelihood) to {same_prior[i]:.4g} (MAP) and "
-                f"{summary['mean'][i]:.4g} (posterior mean). Try another prior, or add rows.",
+                f"The prior moves {reference.mixture.names[i]} by {abs(best.z[i]):.1f} posterior "
+                f"SDs: from {best.values[i]:.4g} (maximum likelihood) to {map_values[i]:.4g} (MAP) "
+                f"and {summary['mean'][i]:.4g} (posterior mean). Try another prior, or add rows.",
             )
 
     def _sampler(self) -> Iterator[Finding]:
@@ -185,3 +261,9 @@ class Case:
                 f"{' and '.join(faults)}, so the posterior can't be relied on. "
                 "Raise draws and target_accept, or lower K.",
             )
+
+
+def _falls_short(fit: Standing, better: Standing) -> bool:
+    """Whether going from one to the other would change anything that matters."""
+    gain = better.log_likelihood - fit.log_likelihood
+    return gain >= REAL_GAIN or (gain > TRIFLING_GAIN and fit.shift_to(better).max() > REAL_SHIFT)

@@ -63,6 +63,11 @@ class Reference:
         left_out = [mode.laplace_mass for mode in self.posterior.modes[len(self.draws.masses) :]]
         return np.concatenate([self.draws.masses * (1 - sum(left_out)), left_out])
 
+    @property
+    def map_table(self) -> Array:
+        """The top of the heaviest mode."""
+        return self.posterior.modes[self.masses.argmax()].top.table
+
     @cached_property
     def r_hat_before(self) -> Array:
         """As the sampler left the labels."""

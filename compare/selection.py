@@ -13,12 +13,13 @@ from mixcheck.compare.reference import sample_reference
 from mixcheck.data import InputError
 from mixcheck.data.folders import plain
 from mixcheck.data.progress import progress
-from mixcheck.em import Family, Fit, Mixture
+from mixcheck.em import Family, Finding, Fit, Mixture
 from mixcheck.em.bootstrap import likelihood_ratio_p
-from mixcheck.em.fitting import fit_for_comparison, fit_mixture
-from mixcheck.em.mixture import check_k, whole_number
+from mixcheck.em.fitting import fit_mixture, improved, rough_fit, usual_tolerance
+from mixcheck.em.mixture import MOST_COMPONENTS, check_k, whole_number
 from mixcheck.em.result import as_html
 from mixcheck.em.saved import save_run
+from mixcheck.em.search import thorough
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
 from mixcheck.models.priors import PriorLike
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "icl", "converged", "degenerate")
+POLISH_STEPS, POLISH_TOLERANCE = 500, 1e3  # the second is times the usual tolerance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,9 +40,24 @@ class Selection:
     def best_k(self) -> int:
         return self.best.k
 
+    @property
+    def findings(self) -> list[Finding]:
+        """The best fit's, and whether the range of K may have been too short."""
+        k, mixture = self.best_k, self.best.mixture
+        has_rows = mixture.family.rows_needed(mixture.d, k + 1) <= mixture.data.n_obs
+        if k < self.table.index.max() or k == MOST_COMPONENTS or not has_rows:
+            return self.best.findings
+        message = (
+            f"K={k} is the largest that was tried, so a larger K may be better still. "
+            f"Run `select` again, with K up to {min(2 * k, MOST_COMPONENTS)}."
+        )
+        return [*self.best.findings, Finding("top-of-range", message)]
+
     def to_dict(self) -> dict[str, Any]:
         """What `result.json` holds: the choice, then the best fit."""
-        return plain({"best_k": self.best_k, "table": rows_of(self.table)}) | self.best.to_dict()
+        choice = plain({"best_k": self.best_k, "table": rows_of(self.table)})
+        findings = [finding._asdict() for finding in self.findings]
+        return choice | self.best.to_dict() | {"findings": findings}
 
     def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
         """Write a run folder, by default a new one under runs/. `load` opens it."""
@@ -51,7 +68,7 @@ class Selection:
     def _lines(self) -> list[str]:
         return [
             f"BIC chooses K={self.best_k}.",
-            *map(": ".join, self.best.findings),
+            *map(": ".join, self.findings),
             *self.best.data.account,
         ]
 
@@ -70,13 +87,15 @@ def select(
     bootstrap: int = 0,
     loo: bool = False,
     prior: PriorLike = None,
+    effort: float = 1,
     seed: int = 0,
     **reading: Any,
 ) -> Selection:
     """Fit each K (a single number means 1 up to it) and compare them.
 
     `bootstrap` is a number of replicates for the likelihood-ratio test of each K against the one
-    before. `loo` samples each posterior for PSIS-LOO.
+    before. `loo` samples each posterior for PSIS-LOO. `effort` multiplies the budget of the search
+    for the chosen K's best optimum.
     """
     import pandas as pd
 
@@ -86,23 +105,28 @@ def select(
     if not wanted:
         raise InputError("Give at least one K, such as -k 1-6.")
     whole_number("seed", seed, 0)
+    thorough(effort)  # refuses a bad one before any work
     first, chosen = Mixture.of(X, family, wanted[0], **reading), prior_for(family, prior)
     ks = [j for j in wanted if family.rows_needed(first.d, j) <= first.data.n_obs]
     if ks != wanted:
         note = f"K above {ks[-1]} was left out: there are too few rows."
         first = replace(first, data=replace(first.data, notes=(*first.data.notes, note)))
-    posteriors = [Posterior(first.with_k(j), chosen, seed) for j in ks if loo]  # refuses early
+    posteriors = [
+        Posterior(first.with_k(j), chosen, seed, effort) for j in ks if loo
+    ]  # refuses early
 
-    fits = []
+    fits: list[Fit] = []
     with progress("Fitting each K", len(ks)) as update:
         for j in ks:
-            fits.append(fit_for_comparison(first.with_k(j), seed))
+            smaller = next((f for f in fits if f.k == j - 1 and not f.degenerate), None)
+            fits.append(_polished(rough_fit(first.with_k(j), seed, smaller)))
             update(len(fits))
     proper = [result for result in fits if not result.degenerate]
     if not proper:
         raise InputError(f"Every K gives a degenerate fit. {fits[0].findings[0].message}")
     winner = min(proper, key=lambda result: result.bic)
-    best = fits[fits.index(winner)] = fit_mixture(winner.mixture, seed=seed)
+    searched = fit_mixture(winner.mixture, seed=seed, effort=effort)
+    best = fits[fits.index(winner)] = improved(searched, [winner.table])
 
     columns: dict[str, list[Any]] = {name: [getattr(f, name) for f in fits] for name in COLUMNS}
     if whole_number("bootstrap", bootstrap, 0):
@@ -114,6 +138,15 @@ def select(
     if loo:
         columns |= _loo_columns(posteriors)
     return Selection(pd.DataFrame(columns, index=pd.Index(ks, name="k")), best)
+
+
+def _polished(rough: Fit) -> Fit:
+    """A little further, for the table: spare components would crawl on for thousands of steps."""
+    if rough.degenerate:
+        return rough
+    tol = POLISH_TOLERANCE * usual_tolerance(rough.mixture)
+    closer = fit_mixture(rough.mixture, rough.table, max_iter=POLISH_STEPS, tol=tol)
+    return rough if closer.degenerate else closer
 
 
 def _loo_columns(posteriors: list[Posterior]) -> dict[str, list[Any]]:

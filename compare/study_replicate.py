@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from mixcheck.compare.checking import Judge
-from mixcheck.compare.reference import Reference, sample_reference
+from mixcheck.compare.checking import check
+from mixcheck.compare.judge import Judge
+from mixcheck.compare.reference import Reference
 from mixcheck.data import Array
 from mixcheck.data.folders import plain
 from mixcheck.em import Family, Fit, Mixture, Parameters, recover, simulate
@@ -56,8 +57,8 @@ class Cell:
         rows = simulate(self.family, self.parameters, self.n, trials=self.trials, seed=seed)
         return Mixture.of(rows.values, self.family, self.k, columns=self.columns), rows.labels
 
-    def reference(self, mixture: Mixture, seed: int) -> Reference:
-        return sample_reference(Posterior(mixture, self.prior, seed), **self.sampler)
+    def posterior(self, mixture: Mixture, seed: int) -> Posterior:
+        return Posterior(mixture, self.prior, seed)
 
 
 def run_replicate(cell: Cell, replicate: int) -> Record:
@@ -77,20 +78,21 @@ def run_replicate(cell: Cell, replicate: int) -> Record:
 def _outcome(cell: Cell, seed: int) -> Record:
     mixture, labels = cell.draw(seed)
     if cell.family not in _warm:  # so that imports and compiling count in no method's cost
-        Judge(sample_reference(Posterior(cell.draw(seed)[0], cell.prior, seed), draws=20, tune=20))
+        check(Judge.of(cell.posterior(cell.draw(seed)[0], seed), draws=20, tune=20))
         _warm.add(cell.family)
 
     began = perf_counter()
     own = fit_mixture(mixture, seed=seed)
     em = _em_columns(own, cell.parameters, labels)
     fitted = perf_counter()
-    reference = cell.reference(mixture, seed)
+    judge = Judge.of(cell.posterior(mixture, seed), own, **cell.sampler)
+    reference = judge.reference
     sampled = perf_counter()
-    check = Judge(reference, own).check()
+    checked = check(judge)
     return {
-        "status": "degenerate" if check.em.degenerate else "ok",
-        "verdict": check.verdict,
-        "findings": " ".join(code for code, _ in check.findings),
+        "status": "degenerate" if checked.em.degenerate else "ok",
+        "verdict": checked.verdict,
+        "findings": " ".join(code for code, _ in checked.findings),
         **reference.health._asdict(),
         "estimates": em | _posterior_columns(reference, cell.parameters),
         "em_seconds": fitted - began,

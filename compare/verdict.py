@@ -3,17 +3,25 @@
 from typing import Literal
 
 from mixcheck.compare.evidence import Standing
-from mixcheck.compare.findings import MAIN_MASS
+from mixcheck.compare.findings import MAIN_MASS, Case
 from mixcheck.em import Finding
 
-type Verdict = Literal["agree", "disagree", "inconclusive"]
+type Verdict = Literal["agree", "disagree", "misfit", "inconclusive"]
 
-VERDICTS: tuple[Verdict, ...] = ("agree", "disagree", "inconclusive")
-# The findings that bar agreement. The others are worth knowing, but no more.
+VERDICTS: tuple[Verdict, ...] = ("agree", "disagree", "misfit", "inconclusive")
+# The findings that show the model to be wrong…
+MISFITS = {
+    "outliers": "a few outliers sway the fit",
+    "more-components": "more components fit far better",
+    "poor-fit": "simulations from it don't look like them",
+}
+# …and those that leave the question open. Any other is worth knowing, but no more.
 OBSTACLES = {
-    "not-converged": "it hasn't converged",
+    "sampler-unhealthy": "the sampler is unhealthy",
+    "unsettled-search": "the search didn't settle",
+    "not-converged": "the estimate hasn't converged",
     "local-optimum": "a better optimum exists",
-    "degenerate-component": "a component is degenerate",
+    "degenerate-component": "a component is degenerate or can become so",
     "not-identifiable": "the data can't identify the parameters",
     "rival-optima": "other optima would pass as well",
     "fewer-components": "fewer components would do",
@@ -21,35 +29,37 @@ OBSTACLES = {
 }
 
 
-def decide(standing: Standing, findings: list[Finding]) -> tuple[Verdict, str]:
-    reference = standing.reference
-    if reference.health.faults:
-        return (
-            "inconclusive",
-            "The sampler is unhealthy, so the posterior can't judge the estimate.",
-        )
-    if standing.out_of_range.any():
-        i = int(standing.out_of_range.argmax())
-        return "disagree", (
-            f"The posterior rejects the estimate: {reference.mixture.names[i]} is "
-            f"{standing.values[i]:.4g}, which is {abs(standing.z[i]):,.1f} SDs from the "
-            f"posterior's {reference.summary['mean'][i]:.4g}."
-        )
-    if standing.rejected:
-        return (
-            "disagree",
-            "The posterior rejects the estimate: nearly every draw fits the data better.",
-        )
-    if blocking := [OBSTACLES[code] for code, _ in findings if code in OBSTACLES]:
-        return "inconclusive", (
-            f"The posterior doesn't reject the estimate, but {', and '.join(blocking)}."
-        )
-    if standing.mass < MAIN_MASS:
-        return (
-            "inconclusive",
-            "The posterior doesn't reject the estimate, but its main mode is elsewhere.",
-        )
+def decide(case: Case, findings: list[Finding]) -> tuple[Verdict, str]:
+    """The first that applies of disagree, misfit, inconclusive and agree."""
+    standing, codes = case.standing, {code for code, _ in findings}
+    if standing.rejected and _may_reject(case):
+        return "disagree", f"The posterior rejects the estimate: {_rejection(standing)}."
+    if misfits := [text for code, text in MISFITS.items() if code in codes]:
+        return "misfit", f"The model is wrong for these data: {', and '.join(misfits)}."
+    if obstacles := [text for code, text in OBSTACLES.items() if code in codes]:
+        return "inconclusive", f"The fit can't be vouched for: {', and '.join(obstacles)}."
+    if standing.rejected or standing.mass < MAIN_MASS:
+        return "inconclusive", "The fit can't be vouched for: the posterior's bulk is elsewhere."
     return "agree", (
-        "The estimate is a converged optimum in the posterior's main mode, with no rival. No "
-        f"parameter is more than {abs(standing.z).max():.2f} posterior SDs from its posterior mean."
+        "The estimate is a converged optimum in the posterior's main mode, with no rival, and no "
+        "check finds the model wrong. No parameter is more than "
+        f"{abs(standing.z).max():.2f} posterior SDs from its posterior mean."
+    )
+
+
+def _may_reject(case: Case) -> bool:
+    """Only a sound posterior may: well sampled, with its modes found, and not on a collapse."""
+    if case.reference.health.faults or not case.judge.settled or case.collapse is not None:
+        return False
+    # A spare component fits some accident, which no posterior follows. The fault is then K's.
+    return not (case.is_best and case.has_spare_components)
+
+
+def _rejection(standing: Standing) -> str:
+    if not standing.out_of_range.any():
+        return "nearly every draw fits the data better"
+    i, reference = int(standing.out_of_range.argmax()), standing.reference
+    return (
+        f"{reference.mixture.names[i]} is {standing.values[i]:.4g}, which is "
+        f"{abs(standing.z[i]):,.1f} SDs from the posterior's {reference.summary['mean'][i]:.4g}"
     )

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import betaln, expit, logit
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaln, expit, logit
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em.compiled import kernel
@@ -120,6 +121,20 @@ class Binomial(Family):
             raise InputError("Simulating coins needs trials: one number, or one for each row.")
         trials = like[:, -1].astype(np.int64)
         return np.column_stack([rng.binomial(trials, parameters["p"][labels]), trials]) * 1.0
+
+    def residuals(self, parameters: Parameters, values: Array) -> Array:
+        (heads, trials), p = values.T, parameters["p"][:, None, None]
+        return (heads - trials * p) / np.sqrt(trials * p * (1 - p))
+
+    def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
+        (heads, trials), p = values.T, parameters["p"][:, None]
+        tails = trials - heads
+        as_many = np.where(heads > 0, betainc(heads, tails + 1, p), 1)
+        as_few = np.where(tails > 0, betainc(tails, heads + 1, 1 - p), 1)
+        return np.minimum(2 * np.minimum(as_many, as_few), 1)
+
+    def bounds(self, d: int) -> dict[str, tuple[ArrayLike, ArrayLike]]:
+        return {"p": (0, 1)}
 
     def snap_to_edge(self, components: Array) -> Array:
         return np.copysign(EDGE, components)

@@ -12,10 +12,11 @@ from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.mixture import Mixture, whole_number
 from mixcheck.em.probe import Probe
 from mixcheck.em.result import Fit
-from mixcheck.em.search import FEWEST_STARTS
 from mixcheck.em.simulation import replicate
 from mixcheck.em.streams import stream
 from mixcheck.em.threads import spread
+
+TEST_STARTS = 20  # for each fit in the likelihood-ratio test
 
 
 class Bootstrap(NamedTuple):
@@ -76,9 +77,7 @@ def likelihood_ratio_p(smaller: Fit, larger: Fit, replicates: int = 199, seed: i
 
     def gain(mixture: Mixture) -> float:
         null, rich = (
-            fit_mixture(
-                mixture.with_k(k), starts=1 if k == 1 else 2 * FEWEST_STARTS, tol=1e-4, seed=seed
-            )
+            fit_mixture(mixture.with_k(k), starts=1 if k == 1 else TEST_STARTS, tol=1e-4, seed=seed)
             for k in (smaller.k, larger.k)
         )
         return (

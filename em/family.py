@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numba.core import types
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mixcheck.data import Array, Observations
 from mixcheck.em.compiled import Kernel, matrix, vector
@@ -26,6 +26,9 @@ ACCUMULATE = types.void(vector, vector, matrix, vector, vector)
 FROM_STATISTICS = types.void(matrix, vector, matrix, matrix)
 # (table, settings, gradient): return the log prior, and add its gradient.
 LOG_PRIOR = types.float64(matrix, vector, matrix)
+
+EMPTY, LONE = 1e-3, 1.5  # the expected rows of a component that holds none, and only one
+AMPLE_ROWS = 10  # for each component
 
 
 class Kernels(NamedTuple):
@@ -64,6 +67,7 @@ class Family(ABC):
     name: ClassVar[str]
     dims: ClassVar[dict[str, tuple[str, ...]]]  # each parameter's axes after the component's
     kernels: ClassVar[Kernels]
+    continuous: ClassVar[bool] = False  # if so, it expects no ties
 
     @property
     def location(self) -> str:
@@ -125,13 +129,42 @@ class Family(ABC):
     ) -> Array:
         """One row from each label's component. `like` has rows whose fixed columns to reuse."""
 
+    @abstractmethod
+    def residuals(self, parameters: Parameters, values: Array) -> Array:
+        """(K, random columns, rows): each value less its mean, in standard deviations.
+
+        Not finite where a component leaves a row nothing to chance.
+        """
+
+    @abstractmethod
+    def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
+        """(K, rows): the chance that a component fitted to `sizes` rows throws one as far out."""
+
+    def spread_advice(self, wider: bool) -> str:
+        """What to try when a component's rows spread more, or less, than this family lets them."""
+        if wider:
+            return "The rows are overdispersed: raise K, or run `select`."
+        return (
+            "Mixing only adds spread, so no K will mend this. Check that the counts are of "
+            "independent events, or fit them as Gaussian."
+        )
+
+    def bounds(self, d: int) -> dict[str, tuple[ArrayLike, ArrayLike]]:
+        """The least and the greatest value of the parameters that have any."""
+        return {}
+
+    def collapses_onto_ties(self, d: int) -> bool:
+        """Whether rows that share one column's value let the likelihood grow without bound."""
+        return False
+
     def from_estimator(self, estimator: Any) -> Parameters | None:
         """The parameters of another library's fitted model, if this family knows its kind."""
         return None
 
     def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
         """Which components of a finite optimum describe an accident of a few rows."""
-        return sizes < 1e-3
+        few_rows = round(sizes.sum()) <= AMPLE_ROWS * len(sizes)  # then one row may be enough
+        return sizes < (EMPTY if few_rows else LONE)
 
     def snap_to_edge(self, components: Array) -> Array:
         """Put each entry on the nearest edge of its range, where it has one."""

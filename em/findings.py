@@ -1,8 +1,5 @@
 """What an estimate shows about itself, before any posterior."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from mixcheck.data import Array
@@ -11,62 +8,65 @@ from mixcheck.em.family import Finding, Indices
 from mixcheck.em.loop import climb
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.tables import weights_of
-
-if TYPE_CHECKING:
-    from mixcheck.em.result import Optimum
+from mixcheck.em.ties import FEWEST_ROWS, Ties, find_spike
 
 OUTLYING = 15.0  # how far an outlier's log-density is below that of 99% of the other rows
-SPIKE_ROWS, SPIKE_RATIO = 10, 4  # a spike of ties: its least size, and its lead on other values
-TRAPS_EXAMINED = 3
+MOSTLY = 0.9  # of a degenerate component's rows
+ABOUT_TIES = "On ties the likelihood has no bound. Model those rows apart, or leave the column out."
 
 
-def about_estimate(mixture: Mixture, table: Array, optima: Sequence["Optimum"]) -> list[Finding]:
-    """Every finding that needs no posterior, but for convergence."""
+def about_estimate(mixture: Mixture, table: Array) -> list[Finding]:
+    """Every finding that needs neither a search nor a posterior, but for convergence."""
     own = mixture.family.findings(mixture.to_parameters(table), mixture.data)
-    degenerate = _degenerate(mixture, table) or _trap(mixture, optima)
+    degenerate = _degenerate(mixture, table) or _spike(mixture)
     twins = [] if degenerate or own else _twins(mixture, table)
     return [*own, *degenerate, *twins, *_boundary(mixture, table)]
 
 
+def unsettled(sought: str, effort: float) -> Finding:
+    return Finding(
+        "unsettled-search",
+        f"The search used up its budget without finding its best {sought} again and again, so "
+        "there may well be a better one. Lower K, simplify the model, or search for longer with "
+        f"an effort of {10 * effort:g} (--effort).",
+    )
+
+
 def degenerate_components(mixture: Mixture, table: Array) -> Indices:
-    """The components that hold next to nothing, describe an accident, or are about to collapse."""
-    collapsed = climb(mixture.problem, table, 0).collapsed
-    sizes = weights_of(table) * mixture.data.n_obs
-    lone = (sizes < 1.5) & (mixture.data.n_obs > 10 * mixture.k)
-    return np.flatnonzero(collapsed | lone | mixture.spurious(table))
+    return np.flatnonzero(mixture.degenerate(climb(mixture.problem, table, 0)))
 
 
 def _degenerate(mixture: Mixture, table: Array) -> list[Finding]:
-    found = []
-    for component in degenerate_components(mixture, table):
-        rows = _rows_of(mixture, table, component)
-        if not len(rows):
-            cause = "holds no rows. Lower K."
-        else:
-            cause = "rests on " + (
-                _ties(mixture, rows, lead=0)
-                or _outliers(mixture, table, component, rows)
-                or f"{mixture.data.where(rows)} alone, which can't support it. "
-                "Lower K, or simplify the model."
-            )
-        found.append(Finding("degenerate-component", f"Component {component} {cause}"))
-    return found
+    return [
+        Finding("degenerate-component", f"Component {c} {why_degenerate(mixture, table, c)}")
+        for c in degenerate_components(mixture, table)
+    ]
 
 
-def _trap(mixture: Mixture, optima: Sequence["Optimum"]) -> list[Finding]:
-    """Ties or outliers that drew other starts in: they distort a proper optimum too."""
-    traps = sorted((o for o in optima if o.degenerate), key=lambda o: -o.starts)
-    for trap in traps[:TRAPS_EXAMINED]:
-        for component in degenerate_components(mixture, trap.table):
-            rows = _rows_of(mixture, trap.table, component)
-            cause = len(rows) and (
-                _ties(mixture, rows, SPIKE_RATIO) or _outliers(mixture, trap.table, component, rows)
-            )
-            if cause:
-                total = sum(optimum.starts for optimum in optima)
-                message = f"In {trap.starts} of {total} starts a component collapsed onto {cause}"
-                return [Finding("degenerate-component", message)]
-    return []
+def why_degenerate(mixture: Mixture, table: Array, component: int) -> str:
+    """The cause and the cure, as the rest of a sentence about the component."""
+    rows = _rows_of(mixture, table, component)
+    if not len(rows):
+        return "holds no rows. Lower K."
+    return "rests on " + (
+        _ties(mixture, rows)
+        or _outliers(mixture, table, component, rows)
+        or f"{mixture.data.where(rows)} alone, which can't support it. "
+        "Lower K, or simplify the model."
+    )
+
+
+def _spike(mixture: Mixture) -> list[Finding]:
+    """It distorts a proper optimum too."""
+    if mixture.k == 1 or not mixture.family.collapses_onto_ties(mixture.d):
+        return []
+    if (spike := find_spike(mixture.data)) is None:
+        return []
+    message = (
+        "No component of this fit has collapsed, but one can, onto "
+        f"{spike.describe(mixture.data)}. {ABOUT_TIES}"
+    )
+    return [Finding("degenerate-component", message)]
 
 
 def _rows_of(mixture: Mixture, table: Array, component: int) -> Indices:
@@ -74,21 +74,15 @@ def _rows_of(mixture: Mixture, table: Array, component: int) -> Indices:
     return np.flatnonzero(held if mixture.data.counts is None else held & (mixture.data.counts > 0))
 
 
-def _ties(mixture: Mixture, rows: Indices, lead: float) -> str:
-    """A value that most of these rows share, with `lead` times the rows of any other value."""
+def _ties(mixture: Mixture, rows: Indices) -> str:
+    """A value that most of these rows share."""
     data = mixture.data
-    if (len(rows) if data.counts is None else data.counts[rows].sum()) < SPIKE_ROWS:
+    if (len(rows) if data.counts is None else data.counts[rows].sum()) < FEWEST_ROWS:
         return ""
-    for column, values in zip(data.columns, data.values.T, strict=True):
-        distinct, position = np.unique(values, return_inverse=True)
-        tallies, shared = np.bincount(position, data.counts), np.bincount(position[rows]).argmax()
-        leads = tallies[shared] >= lead * np.delete(tallies, shared).max(initial=0)
-        if leads and np.mean(position[rows] == shared) > 0.9:
-            return (
-                f"the {tallies[shared]:,.0f} rows where {column!r} is exactly "
-                f"{distinct[shared]:g}. On ties the likelihood has no bound. Model those rows "
-                "apart, or leave the column out."
-            )
+    for column, values in enumerate(data.values[rows].T):
+        distinct, tallies = np.unique(values, return_counts=True)
+        if tallies.max() > MOSTLY * len(rows):
+            return f"{Ties(column, distinct[tallies.argmax()]).describe(data)}. {ABOUT_TIES}"
     return ""
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import chdtri
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import chdtri, fdtrc
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em import gaussian_steps as steps
@@ -40,6 +40,7 @@ class Gaussian(Family):
     name: ClassVar = "gaussian"
     dims: ClassVar = {"mean": ("column",), "covariance": ("column", "other_column")}
     kernels: ClassVar = Kernels(steps.log_density, steps.accumulate, steps.maximise, steps.score)
+    continuous: ClassVar = True
 
     def __init__(self, covariance: Covariance | str = FULL) -> None:
         if not isinstance(covariance, Covariance) and covariance not in COVARIANCES:
@@ -125,6 +126,29 @@ class Gaussian(Family):
         for k, root in enumerate(roots):
             values[labels == k] = mean[k] + values[labels == k] @ root.T
         return values
+
+    def residuals(self, parameters: Parameters, values: Array) -> Array:
+        sd = np.sqrt(parameters["covariance"].diagonal(0, 1, 2))
+        return (values.T - parameters["mean"][..., None]) / sd[..., None]
+
+    def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
+        """By Hotelling's T², which allows for the error in a small component's estimates."""
+        d, covariance = values.shape[1], parameters["covariance"]
+        offsets = values.T - parameters["mean"][..., None]
+        squared = ((np.linalg.inv(np.linalg.cholesky(covariance)) @ offsets) ** 2).sum(axis=1)
+        pooled = np.full_like(sizes, sizes.sum()) if self.covariance.shared else sizes
+        df = np.maximum(pooled - (d if self.covariance.correlated else 1), 1)
+        scale = df / (d * pooled * (1 + 1 / sizes))
+        return fdtrc(d, df[:, None], scale[:, None] * squared)
+
+    def spread_advice(self, wider: bool) -> str:
+        return f"{self.covariance.name.capitalize()} covariances don't allow that: use full ones."
+
+    def bounds(self, d: int) -> dict[str, tuple[ArrayLike, ArrayLike]]:
+        return {"covariance": (np.where(np.eye(d), 0, -np.inf), np.inf)}
+
+    def collapses_onto_ties(self, d: int) -> bool:
+        return not self.covariance.shared and (d == 1 or not self.covariance.isotropic)
 
     def from_estimator(self, estimator: Any) -> Parameters | None:
         """A fitted scikit-learn GaussianMixture's parameters."""

@@ -20,9 +20,19 @@ def match(
 ) -> tuple[Indices, float]:
     """Match two sets of responsibilities (rows, K).
 
-    Returns the order in which other[:, order] follows the reference, and the share of rows that
-    would then have to change component.
+    Returns the order in which other[:, order] follows the reference, and the share of all
+    responsibility that then still differs.
     """
     moved = np.array([counts @ abs(other - column[:, None]) for column in reference.T])
     order = assign(moved, allowed)
     return order, float(moved[range(len(order)), order].sum() / (2 * counts.sum()))
+
+
+def share_relabelled(
+    labels: Indices, other: Indices, counts: Array, allowed: NDArray[np.bool_]
+) -> float:
+    """The share of rows that two labellings give to different components, once best matched."""
+    k = len(allowed)
+    confusion = np.bincount(labels * k + other, counts, k * k).reshape(k, k)
+    kept = confusion[range(k), assign(-confusion, allowed)].sum()
+    return float(1 - kept / counts.sum())

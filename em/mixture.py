@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from mixcheck.data import Array, InputError, Observations, observe
 from mixcheck.em import tables
 from mixcheck.em.family import Family, Indices, Parameters, Units
-from mixcheck.em.rows import Rows, merge_equal
+from mixcheck.em.loop import Climb
+from mixcheck.em.rows import Rows, merge_equal, pieces
 from mixcheck.em.steps import Problem, e_step
 
 MOST_COMPONENTS = 50
@@ -117,10 +118,24 @@ class Mixture:
             values, table.reshape(-1, *table.shape[-2:]), self.family, self.units
         )
 
-    def spurious(self, table: Array) -> NDArray[np.bool_]:
-        """Which components describe an accident of a few rows."""
-        parameters = self.to_parameters(table)
-        return self.family.spurious(parameters, parameters["weight"] * self.data.n_obs)
+    def likeliest(self, table: Array) -> Indices:
+        """The likeliest component of each of the distinct `rows`."""
+        values = self.rows.values
+        return np.concatenate(
+            [self.evaluate(table, values[piece])[0].argmax(axis=1) for piece in pieces(len(values))]
+        )
+
+    def degenerate(self, run: Climb) -> NDArray[np.bool_]:
+        """Which components, at a run's end, are collapsing or describe an accident of few rows.
+
+        This is the one definition: the search, the findings and saved runs all use it.
+        """
+        parameters = self.to_parameters(run.table)
+        sizes = parameters["weight"] * self.data.n_obs
+        return run.collapsed | self.family.spurious(parameters, sizes)
+
+    def is_degenerate(self, run: Climb) -> bool:
+        return bool(run.collapsed_at) or bool(self.degenerate(run).any())
 
     @cached_property
     def exchangeable(self) -> NDArray[np.bool_]:

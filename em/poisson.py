@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import gammaln
+from numpy.typing import ArrayLike
+from scipy.special import gammaln, pdtr, pdtrc
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em.compiled import kernel
@@ -93,6 +94,18 @@ class Poisson(Family):
         self, parameters: Parameters, labels: Indices, rng: np.random.Generator, like: Array | None
     ) -> Array:
         return rng.poisson(parameters["rate"][labels])[:, None].astype(float)
+
+    def residuals(self, parameters: Parameters, values: Array) -> Array:
+        rate = parameters["rate"][:, None, None]
+        return (values.T - rate) / np.sqrt(rate)
+
+    def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
+        events, rate = values[:, 0], parameters["rate"][:, None]
+        as_many = np.where(events > 0, pdtrc(events - 1, rate), 1)
+        return np.minimum(2 * np.minimum(as_many, pdtr(events, rate)), 1)
+
+    def bounds(self, d: int) -> dict[str, tuple[ArrayLike, ArrayLike]]:
+        return {"rate": (0, np.inf)}
 
     def snap_to_edge(self, components: Array) -> Array:
         return np.full_like(components, -EDGE)

@@ -43,13 +43,13 @@ class Probe:
         return memberships(self.problem, table, len(self.counts))[:, :-1]
 
     def match(self, reference: Array, table: Array) -> tuple[Indices, float]:
-        """The order in which a table follows these shares, and the share of rows that differ."""
+        """The order in which a table follows these shares, and their `distance`."""
         return match(reference, self.shares(table), self.counts, self.mixture.exchangeable)
 
     def aligned(self, reference: Array, table: Array) -> Array:
         """The table, on the labels of a reference table."""
         return table[self.match(self.shares(reference), table)[0]]
 
-    def rows_moved(self, a: Array, b: Array) -> float:
-        """The share of rows that two tables give to different components."""
+    def distance(self, a: Array, b: Array) -> float:
+        """The share of all responsibility that two tables give to different components."""
         return self.match(self.shares(a), b)[1]

@@ -16,7 +16,7 @@ from mixcheck.data.folders import plain
 from mixcheck.data.table import name_by_place
 from mixcheck.em import information
 from mixcheck.em.family import Family, Finding, Indices, Parameters
-from mixcheck.em.findings import about_estimate, degenerate_components
+from mixcheck.em.findings import about_estimate, degenerate_components, unsettled
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.rows import pieces
 from mixcheck.em.steps import work
@@ -46,15 +46,11 @@ class Optimum:
     log_likelihood: float  # of a collapse: at the last step before it
     starts: int
     converged: bool
-    collapsed: bool
+    degenerate: bool
 
     @cached_property
     def parameters(self) -> Parameters:
         return self.mixture.to_parameters(self.table)
-
-    @cached_property
-    def degenerate(self) -> bool:
-        return self.collapsed or bool(self.mixture.spurious(self.table).any())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +66,8 @@ class Fit:
     path: Array | None = None
     command: str = ""  # that made it, if a command line did
     versions: dict[str, str] | None = None  # that made it, if it was loaded
+    settled: bool = True  # False if the search's budget ended before it kept finding the best
+    effort: float = 1  # by which that budget was multiplied
 
     @property
     def data(self) -> Observations:
@@ -128,7 +126,9 @@ class Fit:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        found = about_estimate(self.mixture, self.table, self.optima)
+        found = about_estimate(self.mixture, self.table)
+        if not self.settled:
+            found.append(unsettled("optimum", self.effort))
         if self.converged or self.degenerate:
             return found
         message = (

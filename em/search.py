@@ -1,187 +1,196 @@
-"""Run EM from many starts, and catalogue where they end."""
+"""The search for the best optimum: walk after walk, until the best keeps being found again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from mixcheck.data import Array
-from mixcheck.data.progress import progress
-from mixcheck.em.family import Indices
+from mixcheck.data import Array, InputError
+from mixcheck.em.catalogue import Catalogue, Entry
 from mixcheck.em.loop import Climb, climb
 from mixcheck.em.mixture import Mixture
-from mixcheck.em.probe import Probe
 from mixcheck.em.rows import Rows, subsample, to_blocks
-from mixcheck.em.starts import RECIPES, partition, table_from
-from mixcheck.em.steps import Problem, e_step, work
-from mixcheck.em.streams import stream
+from mixcheck.em.steps import Problem
 from mixcheck.em.threads import spread
+from mixcheck.em.walk import Landscape, Walk
 
 SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best optima finished on all
 SEARCH_STEPS = 600  # a start that needs more goes on only if it is among the best
-FEWEST_STARTS, MOST_STARTS = 10, 100
-SEARCH_WORK = 8_000_000  # starts × the work of a pass: cheap problems get more starts
-MOST_BATCHES, OFTEN = 3, 0.15  # if fewer starts than this share reach the best, more may beat it
-THREADS_FROM = 50_000  # work a pass; below it, threads would mostly wait for Python
+SEARCHED_AGAIN_UP_TO = 10  # times the subsample's rows, if it leaves the best optimum in doubt
+FEWEST_STARTS, MOST_STARTS = 3, 14  # of one walk
+START_WORK = 1_000_000  # a walk's starts × the work of a pass: cheap problems get more starts
+WALKS_AT_ONCE = 2
+WALKS_A_FIND = 5  # a best that is rarely found may hide a rarer one, so it must be found more often
+FOUND_AGAIN = 0.5  # a walk has found the best if it ends within this log-likelihood of it
+THREADS_FROM = 100_000  # work a pass; below it, threads would mostly wait for Python
 FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
-SAME_HEIGHT, SAME_ROWS = 1e-3, 0.1  # one optimum: within this log-likelihood and share of rows
+MOST_EFFORT = 1000
+MOST_PROPER, MOST_DEGENERATE = 60, 20  # optima that are kept
+
+
+class Plan(NamedTuple):
+    """How long to search."""
+
+    finds: int  # walks that must end on the best optimum
+    work: float  # the budget in multiplications, of which a core does about 10¹⁰ a second…
+    passes: float  # …or in passes over the searched rows, if that is more
+    checks_sample: bool  # whether to search all the rows when a subsample leaves doubt
+
+
+QUICK = Plan(finds=2, work=1.5e9, passes=1200, checks_sample=False)  # for comparing K
+
+
+def thorough(effort: float) -> Plan:
+    """The default plan, with its budget multiplied by `effort`."""
+    if not (isinstance(effort, int | float) and 0 < effort <= MOST_EFFORT):
+        raise InputError(f"effort must be above 0 and at most {MOST_EFFORT:,}, not {effort!r}.")
+    return Plan(finds=3, work=5e10 * effort, passes=6000 * effort, checks_sample=True)
+
+
+class Found(NamedTuple):
+    optima: list[Entry]  # best first, degenerate ones last
+    settled: bool  # False if the budget ended first
 
 
 @dataclass(frozen=True, eq=False)
-class Summit:
-    """A distinct end point, and the best run that reached it."""
-
-    run: Climb
-    degenerate: bool
-    starts: int = 1
-    finished: bool = False  # it has had every step that it will get
-
-
 class Search:
-    """Of the likelihood; or of a `posterior`, none of whose finite optima is degenerate."""
+    """Of the likelihood, or of the posterior."""
 
-    def __init__(
-        self,
-        mixture: Mixture,
-        seed: int,
-        max_iter: int,
-        tol: float,
-        accelerate: bool = True,
-        posterior: Problem | None = None,
-    ) -> None:
-        self.mixture, self.max_iter, self.has_prior = mixture, max_iter, posterior is not None
-        self.climb = partial(climb, tol=tol, accelerate=accelerate)
-        self.rng = stream(seed, "starts")
+    mixture: Mixture
+    problem: Problem  # on all the rows
+    is_degenerate: Callable[[Climb], bool]
+    rng: Generator
+    max_iter: int
+    tol: float
+    accelerate: bool = True
+
+    def from_starts(self, starts: int) -> Found:
+        """Exactly this many fresh starts, and no moves."""
+        landscape = self._landscape(self._sample())
+        catalogue = Catalogue(landscape.probe, self.is_degenerate)
+
+        def run(numbered: tuple[int, Generator]) -> Climb:
+            return landscape.climb(landscape.fresh_start(*numbered))
+
+        for end in _map_for(landscape)(run, enumerate(self.rng.spawn(starts))):
+            catalogue.add(end)
+        return Found(self._finish(landscape, catalogue.ranked()), settled=True)
+
+    def until_settled(self, plan: Plan, smaller: Array | None = None) -> Found:
+        """Walk within the plan's budget. `smaller` is a fit of one component fewer, to split."""
+        if self.mixture.k == 1:
+            return self.from_starts(1)
+        sample = self._landscape(self._sample())
+        optima, settled = self._walk(sample, plan, smaller)
+        optima = self._finish(sample, optima)
+        in_doubt = len(_contenders(optima, _margin(sample))) > 1
+        if plan.checks_sample and in_doubt and 1 < sample.thinning <= SEARCHED_AGAIN_UP_TO:
+            whole = self._landscape(self.mixture.rows)
+            more, settled = self._walk(whole, plan)
+            settled = settled and more[0].run.value > optima[0].run.value - FOUND_AGAIN
+            optima = self._finish(whole, optima + more)
+        return Found(optima, settled)
+
+    def _sample(self) -> Rows:
+        mixture = self.mixture
         size = max(SEARCH_ROWS, 15 * mixture.k * (mixture.d + 1))
-        self.rows: Rows = subsample(mixture.rows, mixture.family, mixture.units, size, seed)
-        self.whole = self.problem = posterior or mixture.problem
-        self.sampled = self.rows is not mixture.rows
-        if self.sampled:
-            blocks, counts = to_blocks(self.rows, mixture.family, mixture.units)
-            self.problem = self.whole._replace(blocks=blocks, counts=counts)
-        self.probe = Probe(mixture, self.problem, self.rows.weights)
-        self.views = mixture.family.views(self.rows.values, mixture.units)
-        self.blank = np.zeros(mixture.slots.shape)
-        if mixture.held_weights is not None:
-            self.blank[:, -1] = np.log(mixture.held_weights)
+        seed = int(self.rng.integers(2**62))
+        return subsample(mixture.rows, mixture.family, mixture.units, size, seed)
 
-    def run(self, starts: int | None = None) -> list[Summit]:
-        """The optima, best first and degenerate ones last."""
-        k, cost = self.mixture.k, work(self.problem, self.blank)
-        usual = 1 if k == 1 else int(np.clip(SEARCH_WORK // cost, FEWEST_STARTS, MOST_STARTS))
-        stage = "Searching for the posterior's modes" if self.has_prior else "Running EM"
-        summits: list[Summit] = []
-        with progress(stage):
-            for batch in range(1, 2 if starts else MOST_BATCHES + 1):
-                streams = enumerate(self.rng.spawn(starts or usual))
-                summits = self._explore(summits, [partial(self._fresh_start, *s) for s in streams])
-                if summits[0].starts >= OFTEN * batch * usual:
-                    break
-            for _ in range(k if starts is None and k > 2 else 0):
-                best = summits[0]
-                summits = self._explore(summits, self._repairs(best.run.table))
-                if summits[0].run is best.run:
-                    break
-            return self._finish(summits)
-
-    def _start_from(self, labels: Indices, blur: float = 0.0) -> Array:
-        least_blur = 0.1 * self.mixture.k / len(labels)
-        return table_from(self.problem, self.blank, labels, max(blur, least_blur))
-
-    def _fresh_start(self, number: int, rng: np.random.Generator) -> Array:
-        recipe, view = RECIPES[number % len(RECIPES)], self.views[number % len(self.views)]
-        labels = partition(view, self.rows.weights, self.mixture.k, recipe, rng)
-        return self._start_from(labels, recipe.blur)
-
-    def _repairs(self, table: Array) -> list[Callable[[], Array]]:
-        """Starts that drop the least useful component, and split each of the others in turn."""
-        without = [np.delete(table, c, axis=0) for c in range(len(table))]
-        spare = int(np.argmax([e_step(self.problem, rest)[0] for rest in without]))
-        labels = self.probe.shares(without[spare]).argmax(axis=1)
-        labels += labels >= spare
-
-        def split(component: int, rng: np.random.Generator) -> Array:
-            inside, moved = np.flatnonzero(labels == component), labels.copy()
-            points = self.views[-1][:, inside]
-            halves = partition(points, self.rows.weights[inside], 2, RECIPES[0], rng)
-            moved[inside[halves == 1]] = spare
-            return self._start_from(moved)
-
-        return [partial(split, c, self.rng.spawn(1)[0]) for c in np.unique(labels)]
-
-    def _explore(
-        self, summits: list[Summit], starts: Sequence[Callable[[], Array]]
-    ) -> list[Summit]:
+    def _landscape(self, rows: Rows) -> Landscape:
+        mixture, problem = self.mixture, self.problem
+        if rows is not mixture.rows:
+            blocks, counts = to_blocks(rows, mixture.family, mixture.units)
+            problem = problem._replace(blocks=blocks, counts=counts)
         steps = min(self.max_iter, SEARCH_STEPS)
-        each = spread if work(self.problem, self.blank) > THREADS_FROM else map
-        runs = each(lambda start: self.climb(self.problem, start(), steps), starts)
-        return self._catalogue(summits, ((run, 1) for run in runs))
+        return Landscape(
+            mixture, rows, problem, self.is_degenerate, steps, self.tol, self.accelerate
+        )
 
-    def _catalogue(
-        self, summits: list[Summit], runs: Iterable[tuple[Climb, int]], finished: bool = False
-    ) -> list[Summit]:
-        summits = list(summits)
-        for run, starts in runs:
-            known = next((i for i, s in enumerate(summits) if self._same(s.run, run)), None)
-            if known is None:
-                degenerate = bool(run.collapsed_at) or (
-                    not self.has_prior and bool(self.mixture.spurious(run.table).any())
-                )
-                summits.append(Summit(run, degenerate, starts, finished))
+    def _walk(self, landscape: Landscape, plan: Plan, smaller: Array | None = None) -> Found:
+        budget = max(plan.work, plan.passes * landscape.pass_work)
+        starts = int(np.clip(START_WORK // landscape.pass_work, FEWEST_STARTS, MOST_STARTS))
+
+        def walk(numbered: tuple[int, Generator]) -> Walk:
+            number, rng = numbered
+            if number == 0 and smaller is not None:
+                tables = landscape.splits(smaller, rng)
             else:
-                seen = summits[known]
-                better = run.converged > seen.run.converged and run.value >= seen.run.value
-                best = run if better or run.value > seen.run.value + 1e-6 else seen.run
-                summits[known] = Summit(
-                    best, seen.degenerate, seen.starts + starts, seen.finished or finished
-                )
-        return sorted(summits, key=_rank)
+                tables = [landscape.fresh_start(number * starts + i, rng) for i in range(starts)]
+            return Walk(landscape, rng).go(tables, left / WALKS_AT_ONCE)
 
-    def _same(self, a: Climb, b: Climb) -> bool:
-        if a.collapsed_at or b.collapsed_at:
-            return a.collapsed_at == b.collapsed_at
-        if abs(a.value - b.value) > SAME_HEIGHT:
-            return False
-        if abs(np.sort(a.table[:, 0]) - np.sort(b.table[:, 0])).max() < 1e-3:
-            return True
-        return self.probe.rows_moved(a.table, b.table) < SAME_ROWS
+        walks: list[Walk] = []
+        settled, left = False, budget
+        while not settled and left > 0:
+            numbered = enumerate(self.rng.spawn(WALKS_AT_ONCE), len(walks))
+            walks += list(_map_for(landscape)(walk, numbered))
+            left = budget - sum(walk.spent for walk in walks)
+            settled = _finds(walks) >= plan.finds + len(walks) // WALKS_A_FIND
 
-    def _finish(self, summits: list[Summit]) -> list[Summit]:
+        catalogue = Catalogue(landscape.probe, self.is_degenerate)
+        for run in (run for walk in walks for run in walk.runs):
+            catalogue.add(run)
+        optima = catalogue.ranked()
+        proper = [optimum for optimum in optima if not optimum.degenerate]
+        degenerate = [optimum for optimum in optima if optimum.degenerate]
+        return Found(proper[:MOST_PROPER] + degenerate[:MOST_DEGENERATE], settled)
+
+    def _finish(self, landscape: Landscape, optima: list[Entry]) -> list[Entry]:
         """Take the contenders to the top, on all the rows. The rest are only measured on them."""
-        margin = CONTENDING
-        if self.sampled:
-            thinning = len(self.mixture.rows.values) / len(self.rows.values)
-            margin += 2 * self.mixture.n_parameters * thinning  # what subsampling may cost
-            summits = self._catalogue([], [(self._measured(s.run), s.starts) for s in summits])
+        catalogue = Catalogue(landscape.probe, self.is_degenerate)
+        for optimum in optima:
+            run = self._measured(optimum.run) if landscape.thinning > 1 else optimum.run
+            catalogue.add(run, optimum.starts)
         for turn in count():
-            summit = _unfinished(summits[: FINALISTS if turn < FINALISTS else 1], margin)
-            if summit is None:
+            leaders = catalogue.ranked()[: FINALISTS if turn < FINALISTS else 1]
+            climbing = [
+                optimum
+                for optimum in _contenders(leaders, _margin(landscape))
+                if not (optimum.finished or optimum.run.converged or optimum.run.collapsed_at)
+            ]
+            if not climbing:
                 break
-            others = [other for other in summits if other is not summit]
-            summits = self._catalogue(others, [(self._resumed(summit.run), summit.starts)], True)
-        return summits
+            catalogue.remove(climbing[0])
+            catalogue.add(self._resumed(climbing[0].run), climbing[0].starts).finished = True
+        return catalogue.ranked()
 
     def _measured(self, run: Climb) -> Climb:
         """On all the rows. A collapse gets a few steps, to show whether it happens there too."""
-        return self.climb(self.whole, run.table, 5 if run.collapsed_at else 0)
+        return climb(self.problem, run.table, 5 if run.collapsed_at else 0, self.tol)
 
     def _resumed(self, run: Climb) -> Climb:
-        more = self.climb(self.whole, run.table, max(0, self.max_iter + 1 - len(run.history)))
+        steps_left = max(0, self.max_iter + 1 - len(run.history))
+        more = climb(self.problem, run.table, steps_left, self.tol, self.accelerate)
         return more._replace(history=np.concatenate([run.history[:-1], more.history]))
 
 
-def _unfinished(leaders: list[Summit], margin: float) -> Summit | None:
-    """The first that could still overtake the best, or is the best and is still climbing."""
-    top = leaders[0]
-    for summit in leaders:
-        close = summit.degenerate == top.degenerate and summit.run.value > top.run.value - margin
-        if close and not (summit.finished or summit.run.converged or summit.run.collapsed_at):
-            return summit
-    return None
+def _map_for(landscape: Landscape) -> Callable:
+    return spread if landscape.pass_work > THREADS_FROM else map
 
 
-def _rank(summit: Summit) -> tuple[bool, bool, float]:
-    collapsed = bool(summit.run.collapsed_at)
-    return summit.degenerate, collapsed, -(summit.starts if collapsed else summit.run.value)
+def _finds(walks: list[Walk]) -> int:
+    """The walks that ended on the best optimum. If there is no proper one, all agree on that."""
+    heights = [walk.best.value for walk in walks if walk.best]
+    if not heights:
+        return len(walks)
+    lowest = max(heights) - FOUND_AGAIN * walks[0].landscape.thinning
+    return sum(height > lowest for height in heights)
+
+
+def _margin(landscape: Landscape) -> float:
+    """How far below the best an optimum may be and still overtake it, once finished."""
+    if landscape.thinning == 1:
+        return CONTENDING
+    return CONTENDING + 2 * landscape.mixture.n_parameters * landscape.thinning
+
+
+def _contenders(optima: list[Entry], margin: float) -> list[Entry]:
+    top = optima[0]
+    return [
+        optimum
+        for optimum in optima
+        if optimum.degenerate == top.degenerate and optimum.run.value > top.run.value - margin
+    ]

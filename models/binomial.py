@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import log_expit
 
 from mixcheck.data import Array
 from mixcheck.em import Mixture
@@ -39,6 +40,9 @@ class BinomialPrior(Prior):
 
     def settings(self, mixture: Mixture) -> Array:
         return np.array([self.alpha, self.beta], float)
+
+    def log_jacobian(self, mixture: Mixture, components: Array) -> Array:
+        return (log_expit(components) + log_expit(-components)).sum(axis=(1, 2))  # p (1 − p)
 
     def split(self, values: Array) -> tuple[Array, dict[str, Array]]:
         # pm.Data would cut integer trials to 32 bits.

@@ -51,8 +51,7 @@ class PrecisionFactor(Transform):
         self.units, self.identity = units, np.eye(d, dtype=bool)
         self.slots = np.where(labels < 0, -1, np.searchsorted(distinct[distinct >= 0], labels))
         self.free = _, i, j = np.unravel_index(first[distinct >= 0], labels.shape)
-        # Wᵢᵢ's power in the Jacobians from W to the precision, and from that to the covariance.
-        self.powers = (i == j) * (np.minimum(i + 1, prior.block) + 1 - 2.0 * (prior.block + 1))
+        self.powers = (i == j) * prior.jacobian_powers(i)
 
     def whitener(self, covariance: Any) -> Any:
         return _invert_lower(self.units.inverse @ pt.linalg.cholesky(covariance))

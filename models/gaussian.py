@@ -29,7 +29,7 @@ from mixcheck.em.covariances import (
     maximise_covariances,
     whitener,
 )
-from mixcheck.em.family import FROM_STATISTICS, LOG_PRIOR
+from mixcheck.em.family import FROM_STATISTICS, LOG_PRIOR, Indices
 from mixcheck.em.gaussian_steps import scatter_about
 from mixcheck.models.prior import Prior, PriorKernels
 
@@ -42,6 +42,10 @@ class CovariancePrior(NamedTuple):
     df: float
     scale_precision: float  # Ψ ~ Wishart(b, I / this)
     floor: Array  # F, whitened
+
+    def jacobian_powers(self, row: Indices) -> Array:
+        """Wᵢᵢ's power in the Jacobians from log Wᵢᵢ to the precision, and on to the covariance."""
+        return np.minimum(row + 1, self.block) + 1 - 2.0 * (self.block + 1)
 
 
 @helper
@@ -164,6 +168,12 @@ class GaussianPrior(Prior):
     def settings(self, mixture: Mixture) -> Array:
         prior = self.covariance_prior(mixture)
         return np.array([self.mean_sd**-2, prior.df, prior.scale_precision, *prior.floor.ravel()])
+
+    def log_jacobian(self, mixture: Mixture, components: Array) -> Array:
+        prior, d = self.covariance_prior(mixture), mixture.d
+        component, row = np.nonzero(mixture.entries["covariance"].diagonal(0, 1, 2))
+        log_diagonal = components[:, component, d + row * (row + 3) // 2]
+        return log_diagonal @ prior.jacobian_powers(row)
 
     def split(self, values: Array) -> tuple[Array, dict[str, Array]]:
         return values, {}

@@ -39,6 +39,9 @@ class PoissonPrior(Prior):
     def settings(self, mixture: Mixture) -> Array:
         return np.array([self.shape, 1 / (self.scale or max(mixture.rows.values.max(), 1))])
 
+    def log_jacobian(self, mixture: Mixture, components: Array) -> Array:
+        return components.sum(axis=(1, 2))  # the log rates
+
     def declare(self, mixture: Mixture, constants: dict[str, Any]) -> Any:
         import pymc as pm
 

@@ -1,5 +1,6 @@
 """The posterior of a mixture: its modes, and draws from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from mixcheck.em.family import Indices
 from mixcheck.em.mixture import whole_number
 from mixcheck.em.steps import Problem, work_a_row
 from mixcheck.em.streams import stream
-from mixcheck.models.modes import Mode, find_modes
+from mixcheck.models.modes import LEAST_MASS, Mode, Survey, survey
 from mixcheck.models.nuts import run_nuts
 from mixcheck.models.overlay import overlay
 from mixcheck.models.prior import Prior
@@ -20,7 +21,7 @@ from mixcheck.models.target import place
 from mixcheck.models.territory import MOST_FENCED
 
 CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 150, 0.85
-LEAST_MASS, MOST_MODES = 3e-4, 6  # the modes that are sampled
+MOST_MODES = 6  # that are sampled
 MOST_PARAMETERS = 1000
 MOST_WORK = 2_000_000_000  # a pass: about 1,600,000 rows of ten columns at K=8
 MOST_NUMBERS = 100_000_000  # chains × draws × numbers a draw
@@ -63,6 +64,8 @@ class Posterior:
     mixture: Mixture
     prior: Prior
     seed: int
+    effort: float = 1  # multiplies the budget of the search for modes
+    revealed: Survey | None = None  # that search's result, once more modes have been added to it
 
     def __post_init__(self) -> None:
         whole_number("seed", self.seed, 0)
@@ -73,15 +76,30 @@ class Posterior:
         return self.prior.added_to(self.mixture)
 
     @cached_property
+    def survey(self) -> Survey:
+        return self.revealed or survey(self.mixture, self.problem, self.seed, self.effort)
+
+    @property
     def modes(self) -> list[Mode]:
-        return find_modes(self.mixture, self.problem, self.seed)
+        return self.survey.modes
+
+    def revealed_by(self, tables: Iterable[Array]) -> "Posterior":
+        """The same posterior, with any missed modes that MAP-EM reaches from these tables."""
+        wider = self.survey.revealed_by(tables)
+        return self if wider is self.survey else replace(self, revealed=wider)
 
     @property
     def sampled_modes(self) -> list[Mode]:
         most = MOST_MODES if self.mixture.k <= MOST_FENCED else 1
         return [mode for mode in self.modes[:most] if mode.laplace_mass >= LEAST_MASS]
 
-    def check_settings(self, draws: int, tune: int, chains: int, target_accept: float) -> None:
+    def check_settings(
+        self,
+        draws: int = DRAWS,
+        tune: int = TUNE,
+        chains: int = CHAINS,
+        target_accept: float = TARGET_ACCEPT,
+    ) -> None:
         steps = whole_number("draws", draws, 10) + whole_number("tune", tune, 20)
         if not 0 < target_accept < 1:
             raise InputError(f"target_accept must lie between 0 and 1, not {target_accept}.")
@@ -123,7 +141,7 @@ class Posterior:
         statistics = {name: stats[name] for name in KEPT_STATISTICS} | {
             "lp": log_likelihood + log_prior,
             "total_log_likelihood": log_likelihood,
-            "total_log_prior": log_prior,
+            "total_log_prior": self.prior.log_density(mixture, tables, log_prior),
             "mode": mode,
         }
         statistics = {name: values.reshape(chains, draws) for name, values in statistics.items()}

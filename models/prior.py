@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax
 
 from mixcheck.data import Array, InputError
 from mixcheck.em import Mixture
@@ -55,6 +56,10 @@ class Prior(ABC):
         """The prior's numbers as its kernels read them. They follow the family's own settings."""
 
     @abstractmethod
+    def log_jacobian(self, mixture: Mixture, components: Array) -> Array:
+        """From unconstrained components (draws, K, P) to the parameters, up to a constant."""
+
+    @abstractmethod
     def declare(self, mixture: Mixture, constants: dict[str, Any]) -> Any:
         """In the open pm.Model, declare the parameters, and return the components' `.dist`."""
 
@@ -65,6 +70,16 @@ class Prior(ABC):
     def split(self, values: Array) -> tuple[Array, dict[str, Array]]:
         """The data as what is observed, and the constants that go with each row."""
         return values[:, 0].astype(np.int64), {}
+
+    def log_density(self, mixture: Mixture, tables: Array, unconstrained: Array) -> Array:
+        """The log prior of the parameters as users see them, in which a flat prior is constant.
+
+        `unconstrained` is what the kernel gives for each of the tables (draws, K, P + 1).
+        """
+        log_jacobian = self.log_jacobian(mixture, tables[..., :-1])
+        if mixture.held_weights is None:
+            log_jacobian += log_softmax(tables[..., -1], axis=-1).sum(axis=-1)
+        return unconstrained - log_jacobian
 
     def describe(self, mixture: Mixture) -> list[str]:
         held = mixture.held_weights

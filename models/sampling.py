@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mixcheck.data import Array
 from mixcheck.em import Family, Mixture
+from mixcheck.em.findings import unsettled
 from mixcheck.models.model import coordinates
 from mixcheck.models.posterior import CHAINS, DRAWS, TARGET_ACCEPT, TUNE, Draws, Posterior
 from mixcheck.models.priors import PriorLike, prior_for
@@ -28,20 +29,23 @@ def sample(
     tune: int = TUNE,
     chains: int = CHAINS,
     target_accept: float = TARGET_ACCEPT,
+    effort: float = 1,
     seed: int = 0,
     **reading: Any,
 ) -> "xr.DataTree":
     """Sample the posterior of `build_model`'s model with nutpie, in the data's units.
 
     The labels are as the chains left them; `compare` relabels them. The `modes` group lists the
-    posterior's modes with their masses.
+    posterior's modes with their masses, and `effort` multiplies the budget of the search for them.
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
-    posterior = Posterior(mixture, prior_for(family, prior), seed)
+    posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
     drawn = posterior.draw(draws, tune, chains, target_accept)
     if diverged := drawn.statistics["diverging"].sum():
         advice = "Raise target_accept, or use `compare`, which does so by itself."
         warnings.warn(f"{diverged:,} draws diverged. {advice}", RuntimeWarning, stacklevel=2)
+    if not posterior.survey.settled:
+        warnings.warn(unsettled("mode", effort).message, RuntimeWarning, stacklevel=2)
     return to_datatree(posterior, drawn, np.array([mode.top.table for mode in posterior.modes]))
 
 

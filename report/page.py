@@ -54,7 +54,7 @@ def _about_fit(run: Run) -> dict[str, Any]:
         "em": em,
         "figures": figures,
         "compared": isinstance(run, Comparison),
-        "findings": run.findings if isinstance(run, Comparison) else em.findings,
+        "findings": run.findings,
         "outcomes": outcomes,
         "gaussian": isinstance(em.family, Gaussian),
         "most_columns": MOST_COLUMNS,

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from mixcheck.compare import Comparison, Selection
     from mixcheck.em import Finding, Fit, Recovery
 
-VERDICT_STYLES = {"agree": "bold green", "disagree": "bold red", "inconclusive": "bold yellow"}
+VERDICT_STYLES = {
+    "agree": "bold green",
+    "disagree": "bold red",
+    "misfit": "bold magenta",
+    "inconclusive": "bold yellow",
+}
 MOST_OPTIMA, MOST_DOUBTFUL = 6, 5
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
@@ -123,7 +128,7 @@ def show_comparison(check: "Comparison") -> None:
 def show_selection(selection: "Selection") -> None:
     _show_data(selection.best, with_k=False)
     show_frame(selection.table)
-    _show_findings(selection.best.findings)
+    _show_findings(selection.findings)
     say("BIC chooses ", (f"K={selection.best_k}", "bold"), ".")
 
 

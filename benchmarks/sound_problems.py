@@ -1,0 +1,97 @@
+"""Random problems whose model is right.
+
+A problem is *well-posed* if, by its truth alone, each component expects at least 40 rows and 10 for
+each of its parameters, and the true parameters give at least 90% of each component's rows back to
+it. It *overlaps* if they give 75 to 90% of all the rows back. Neither rule looks at a fit.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from mixcheck.compare.study_replicate import Cell
+from mixcheck.data import Array
+from mixcheck.em import Binomial, Gaussian, Mixture, Poisson
+from mixcheck.em.covariances import COVARIANCES
+from mixcheck.models import prior_for
+
+KINDS = ("binomial", "poisson", *COVARIANCES)
+LEAST_ROWS, ROWS_A_PARAMETER, LEAST_RECALL = 40, 10, 0.9
+LEAST_RECOVERED = 0.75
+FEWEST_ROWS, MOST_ROWS = 100, 100_000
+FINEST_STEP, COARSEST_STEP = 0.1, 1.0  # of rounding, in the narrowest component's SDs
+
+
+class Problem(NamedTuple):
+    mixture: Mixture
+    group: str
+
+
+def random_cell(rng: Generator, k: int, kind: str) -> Cell:
+    """A truth that may or may not be well-posed. `kind` is a family or a covariance structure."""
+    family: Any
+    truth, trials = {"weight": rng.dirichlet(np.full(k, 5))}, None
+    if kind == "binomial":
+        family, trials = Binomial(), int(10 ** rng.uniform(1, 2.3))
+        truth["p"] = rng.uniform(0.03, 0.97, k)
+    elif kind == "poisson":
+        family, truth["rate"] = Poisson(), 10 ** rng.uniform(-0.3, 2.5, k)
+    else:
+        family, d = Gaussian(kind), int(rng.integers(1, 6))
+        roots = rng.normal(size=(k, d, d + 3)) * 2 ** rng.uniform(-1, 1, (k, 1, 1))
+        spread = (roots @ roots.mT / (d + 3))[: 1 if family.covariance.shared else k]
+        covariance = np.broadcast_to(family.covariance.constrain(spread), (k, d, d))
+        unit = np.ones(d) * 10 ** rng.uniform(-4, 4, 1 if family.covariance.isotropic else d)
+        mean = rng.normal(size=(k, d)) * rng.uniform(1, 6) + rng.uniform(-100, 100, d)
+        truth |= {"mean": mean * unit, "covariance": covariance * np.outer(unit, unit)}
+    return Cell(kind, truth, 5000, family, prior_for(family), trials=trials)
+
+
+def _recall(cell: Cell, rng: Generator) -> Array:
+    """The share of each component's rows that the true parameters give back to it."""
+    mixture, labels = cell.draw(int(rng.integers(2**32)))
+    given = mixture.evaluate(mixture.to_table(cell.parameters))[0].argmax(axis=1)
+    made = np.bincount(labels, minlength=cell.k)
+    return np.bincount(labels, given == labels, cell.k) / made.clip(1)
+
+
+def _fewest_rows(cell: Cell) -> float:
+    slots = cell.draw(0)[0].slots
+    each = max(LEAST_ROWS, ROWS_A_PARAMETER * len(set(slots[0, :-1]) - {-1}))
+    return each / cell.parameters["weight"].min()
+
+
+def well_posed_cell(rng: Generator, kind: str) -> Cell:
+    """With 2 to 5 components, and 1 to 8 times the fewest rows that the rule allows."""
+    k = int(rng.integers(2, 6))
+    while True:
+        cell = random_cell(rng, k, kind)
+        if _recall(cell, rng).min() >= LEAST_RECALL:
+            return replace(cell, n=int(np.ceil(_fewest_rows(cell) * 2 ** rng.uniform(0, 3))))
+
+
+def overlapping_cell(rng: Generator, kind: str) -> Cell:
+    """With 2 to 4 components."""
+    k = int(rng.integers(2, 5))
+    while True:
+        cell = random_cell(rng, k, kind)
+        if LEAST_RECOVERED <= _recall(cell, rng) @ cell.parameters["weight"] < LEAST_RECALL:
+            return cell
+
+
+def varied_problem(rng: Generator, kind: str, overlapping: bool) -> Problem:
+    """Of any size. Half of the Gaussian ones are rounded."""
+    cell = overlapping_cell(rng, kind) if overlapping else well_posed_cell(rng, kind)
+    n = round(np.exp(rng.uniform(np.log(FEWEST_ROWS), np.log(MOST_ROWS))))
+    group = "well-posed" if n >= _fewest_rows(cell) else "well apart, but few rows"
+    if overlapping:
+        group = "overlapping"
+    mixture, _ = replace(cell, n=n).draw(int(rng.integers(2**32)))
+    if not isinstance(cell.family, Gaussian) or rng.random() < 0.5:
+        return Problem(mixture, group)
+    narrowest = np.sqrt(cell.parameters["covariance"].diagonal(0, 1, 2).min(axis=0))
+    step = narrowest * rng.uniform(FINEST_STEP, COARSEST_STEP)
+    rounded = np.rint(mixture.data.values / step) * step
+    return Problem(Mixture.of(rounded, cell.family, cell.k), f"{group}, rounded")

@@ -1,0 +1,112 @@
+"""Random data, each with a model that is plainly wrong for them. Each maker takes the rows, n."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from mixcheck.data import Array
+from mixcheck.em import Binomial, Family, Gaussian, Mixture, Poisson
+
+from benchmarks.sound_problems import well_posed_cell
+
+FEWEST_ROWS, MOST_ROWS = 500, 5000
+
+type Model = tuple[Array, Family, int]  # the rows, and the family and K to fit
+
+
+def _one_component_short(rng: Generator, n: int, kind: str) -> Model:
+    cell = replace(well_posed_cell(rng, kind), n=n)
+    return cell.draw(int(rng.integers(2**32)))[0].data.values, cell.family, cell.k - 1
+
+
+def _two_groups(noise: Array, rng: Generator) -> Array:
+    """The noise, with about half of its rows moved well apart along the first column."""
+    noise[:, 0] += rng.uniform(6, 10) * (rng.random(len(noise)) < rng.uniform(0.3, 0.7))
+    return noise
+
+
+def too_few_clusters(rng: Generator, n: int) -> Model:
+    return _one_component_short(rng, n, str(rng.choice(["full", "tied", "diag", "spherical"])))
+
+
+def too_few_coins_or_rates(rng: Generator, n: int) -> Model:
+    return _one_component_short(rng, n, str(rng.choice(["binomial", "poisson"])))
+
+
+def one_lognormal(rng: Generator, n: int) -> Model:
+    rows = rng.lognormal(0, rng.uniform(0.6, 1.2), (n, rng.integers(1, 4)))
+    return rows, Gaussian(), int(rng.integers(1, 3))
+
+
+def an_arc(rng: Generator, n: int) -> Model:
+    angle = rng.uniform(0, rng.uniform(1, 1.5) * np.pi, n)
+    noise = rng.normal(0, rng.uniform(0.04, 0.1), (n, 2))
+    return np.c_[np.cos(angle), np.sin(angle)] + noise, Gaussian(), int(rng.integers(1, 4))
+
+
+def heavy_tails(rng: Generator, n: int) -> Model:
+    df, d = rng.uniform(2, 4), rng.integers(1, 5)
+    noise = rng.normal(size=(n, d)) / np.sqrt(rng.chisquare(df, (n, 1)) / df)
+    return _two_groups(noise, rng), Gaussian(), 2
+
+
+def a_few_wild_rows(rng: Generator, n: int) -> Model:
+    rows = _two_groups(rng.normal(size=(n, rng.integers(1, 5))), rng)
+    wild = max(2, round(n * rng.uniform(0.002, 0.02)))
+    rows[:wild, -1] += rng.choice([-1, 1], wild) * rng.uniform(15, 40, wild)
+    return rows, Gaussian(), 2
+
+
+def a_spike_of_zeros(rng: Generator, n: int) -> Model:
+    rows = _two_groups(rng.normal(3, 1, (n, rng.integers(1, 4))), rng)
+    rows[rng.random(n) < rng.uniform(0.05, 0.3), -1] = 0
+    return rows, Gaussian(), 2
+
+
+def correlated_as_diagonal(rng: Generator, n: int) -> Model:
+    correlation, d = rng.uniform(0.5, 0.9), rng.integers(2, 6)
+    noise = rng.multivariate_normal(np.zeros(d), correlation + (1 - correlation) * np.eye(d), n)
+    return _two_groups(noise, rng), Gaussian("diag"), 2
+
+
+def unequal_spreads_as_tied(rng: Generator, n: int) -> Model:
+    is_wide, ratio = rng.random((n, 1)) < rng.uniform(0.3, 0.7), rng.uniform(2, 4)
+    rows = rng.normal(size=(n, rng.integers(1, 5)))
+    return np.where(is_wide, ratio * (rows + 4), rows), Gaussian("tied"), 2
+
+
+def overdispersed_counts(rng: Generator, n: int) -> Model:
+    mean, shape = rng.uniform(5, 50), rng.uniform(0.7, 3)
+    return rng.poisson(rng.gamma(shape, mean / shape, n)), Poisson(), int(rng.integers(1, 3))
+
+
+def a_continuum_of_coins(rng: Generator, n: int) -> Model:
+    trials, p = rng.integers(20, 100, n), rng.beta(*rng.uniform(1, 5, 2), n)
+    return np.c_[rng.binomial(trials, p), trials], Binomial(), int(rng.integers(1, 3))
+
+
+def underdispersed_counts(rng: Generator, n: int) -> Model:
+    return rng.binomial(rng.integers(10, 60), rng.uniform(0.4, 0.8), n), Poisson(), 1
+
+
+WRONG_MODELS = (
+    too_few_clusters,
+    too_few_coins_or_rates,
+    one_lognormal,
+    an_arc,
+    heavy_tails,
+    a_few_wild_rows,
+    a_spike_of_zeros,
+    correlated_as_diagonal,
+    unequal_spreads_as_tied,
+    overdispersed_counts,
+    a_continuum_of_coins,
+    underdispersed_counts,
+)
+
+
+def wrong_model(make: Callable[[Generator, int], Model], rng: Generator) -> Mixture:
+    n = round(np.exp(rng.uniform(np.log(FEWEST_ROWS), np.log(MOST_ROWS))))
+    return Mixture.of(*make(rng, n))

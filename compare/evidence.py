@@ -58,7 +58,8 @@ class Standing:
 
     @property
     def mass(self) -> float:
-        return 0.0 if self.mode is None else float(self.reference.masses[self.mode])
+        """Of its mode, and of those that tell the same story."""
+        return 0.0 if self.mode is None else float(self.reference.story_masses[self.mode])
 
     @property
     def accepted(self) -> bool:

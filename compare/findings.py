@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from mixcheck.compare.evidence import Standing
 from mixcheck.compare.intervals import unreliable_errors
 from mixcheck.compare.judge import Judge
-from mixcheck.compare.reference import Reference
+from mixcheck.compare.reference import Reference, another_story
 from mixcheck.compare.rivals import DECISIVE
 from mixcheck.em import Finding, Fit
 from mixcheck.em.catalogue import SAME_ROWS
@@ -29,7 +29,6 @@ MOST_STEPS = 2000
 # A better fit matters if it gains this much log-likelihood, or gains more than a trifle and moves
 # a parameter by this many posterior SDs.
 REAL_GAIN, TRIFLING_GAIN, REAL_SHIFT = 1.0, 0.05, 0.5
-OTHER_STORY = 0.1  # a rival gives at least this share of the rows to other components
 MAIN_MASS = 0.95
 CHANCE = 0.001
 PULL = 1.0  # posterior SDs
@@ -184,7 +183,7 @@ class Case:
             if optimum.converged and not optimum.degenerate
             if 2 * (self.top.log_likelihood - optimum.log_likelihood) < DECISIVE
             if standing.accepted
-            if (share := self.top.rows_moved(optimum.table)) >= OTHER_STORY
+            if (share := self.top.rows_moved(optimum.table)) >= another_story(self.top.table)
         ]
         if moved:
             yield Finding(
@@ -205,13 +204,12 @@ class Case:
 
     def _modes(self) -> Iterator[Finding]:
         masses = self.reference.masses
-        if masses.max() >= MAIN_MASS:
+        if self.reference.story_masses.max() >= MAIN_MASS:
             yield from self._main_mode_elsewhere()
             return
         listed = ", ".join(f"{mass:.0%}" for mass in sorted(masses, reverse=True) if mass >= 0.005)
-        place = f"the one with {self.standing.mass:.0%}"
-        if self.standing.mode is None:
-            place = "none of them"
+        mode = self.standing.mode
+        place = "none of them" if mode is None else f"the one with {masses[mode]:.0%}"
         message = (
             f"The posterior has modes with {listed} of its mass, and the estimate lies in {place}."
         )

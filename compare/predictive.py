@@ -119,7 +119,9 @@ def _message(mixture: Mixture, name: str, place: tuple, observed: float, expecte
         gap = f"the variance of {column} is {np.exp(observed - expected):.3g} times the model's"
         advice = mixture.family.spread_advice(wider=observed > expected)
     elif name == "correlation":
-        gap = f"{column} and {other} have correlation {observed:.1f}, not the model's {expected:z.1f}"
+        gap = (
+            f"{column} and {other} have correlation {observed:.1f}, not the model's {expected:z.1f}"
+        )
         advice = mixture.family.spread_advice(wider=True)
     else:
         gap = f"the {name} of {column} is {observed:.1f}, not the model's {expected:z.1f}"

@@ -14,6 +14,7 @@ from mixcheck.em import Mixture
 from mixcheck.em.family import Indices
 from mixcheck.em.probe import Probe
 from mixcheck.em.steps import work
+from mixcheck.em.tables import weights_of
 from mixcheck.models.posterior import Draws, Posterior
 from mixcheck.models.sampling import to_datatree
 
@@ -26,6 +27,15 @@ RETRY_TUNE, MORE_DRAWS, MOST_DRAWS = 1000, 4, 16_000
 BUDGET = 1.5e12  # …within about this many multiplications in all: a minute or two on two cores
 SMALLER_STEPS = 1.7  # how many more of them a retry takes
 OVERHEAD = 30_000  # what a pass costs beside its rows
+ANOTHER_STORY = 0.1  # of the rows
+
+
+def another_story(table: Array) -> float:
+    """The share of rows that must change component for a fit to say something else than this one.
+
+    Half of the smallest component is enough, since that may have gone somewhere else.
+    """
+    return min(ANOTHER_STORY, float(weights_of(table).min()) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +72,13 @@ class Reference:
         """Of every mode found. One that was too light to sample has its Laplace mass."""
         left_out = [mode.laplace_mass for mode in self.posterior.modes[len(self.draws.masses) :]]
         return np.concatenate([self.draws.masses * (1 - sum(left_out)), left_out])
+
+    @cached_property
+    def story_masses(self) -> Array:
+        """For each mode, the mass of all those that group the rows much as it does."""
+        tops = [mode.top.table for mode in self.posterior.modes]
+        alike = [[self.probe.distance(a, b) < another_story(a) for b in tops] for a in tops]
+        return np.array(alike) @ self.masses
 
     @property
     def map_table(self) -> Array:

@@ -26,6 +26,12 @@ def lower(d: int) -> NDArray[np.bool_]:
     return np.tri(d, dtype=bool)
 
 
+@cache
+def diagonal_entries(d: int) -> Indices:
+    """Where a component keeps each log Wᵢᵢ."""
+    return d + np.flatnonzero(np.eye(d)[lower(d)])
+
+
 @dataclass(frozen=True)
 class Covariance:
     """A constraint on the components' covariance matrices."""

@@ -140,6 +140,13 @@ class Family(ABC):
     def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
         """(K, rows): the chance that a component fitted to `sizes` rows throws one as far out."""
 
+    def log_width(self, components: Array, d: int) -> float:
+        """The log volume that one row each leaves open for these components, up to a constant.
+
+        It is −½ log |Fisher information|. It only guides a search, so 0 will do for few parameters.
+        """
+        return 0.0
+
     def spread_advice(self, wider: bool) -> str:
         """What to try when a component's rows spread more, or less, than this family lets them."""
         if wider:

@@ -15,6 +15,7 @@ from mixcheck.em.catalogue import Entry
 from mixcheck.em.family import Family
 from mixcheck.em.loop import COMPILED_UP_TO, MAX_ITER, TOLERANCE, Climb, climb
 from mixcheck.em.mixture import Mixture, whole_number
+from mixcheck.em.objective import Objective
 from mixcheck.em.result import Fit, Optimum
 from mixcheck.em.search import QUICK, Found, Search, thorough
 from mixcheck.em.steps import work
@@ -123,8 +124,8 @@ def improved(result: Fit, starts: Iterable[Array]) -> Fit:
 
 
 def _search(mixture: Mixture, seed: int, max_iter: int, tol: float, accelerate: bool) -> Search:
-    rng = stream(seed, "starts")
-    return Search(mixture, mixture.problem, mixture.is_degenerate, rng, max_iter, tol, accelerate)
+    likelihood = Objective(mixture.problem, mixture.is_degenerate, max_iter, tol, accelerate)
+    return Search(mixture, likelihood, stream(seed, "starts"))
 
 
 def _as_fit(mixture: Mixture, found: Found, tol: float, seed: int, *, sort: bool) -> Fit:

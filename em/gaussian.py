@@ -9,7 +9,7 @@ from scipy.special import chdtri, fdtrc
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em import gaussian_steps as steps
-from mixcheck.em.covariances import COVARIANCES, FULL, Covariance, lower
+from mixcheck.em.covariances import COVARIANCES, FULL, Covariance, diagonal_entries, lower
 from mixcheck.em.family import Family, Finding, Indices, Kernels, Parameters, Units
 from mixcheck.em.whitening import whitening
 
@@ -140,6 +140,13 @@ class Gaussian(Family):
         df = np.maximum(pooled - (d if self.covariance.correlated else 1), 1)
         scale = df / (d * pooled * (1 + 1 / sizes))
         return fdtrc(d, df[:, None], scale[:, None] * squared)
+
+    def log_width(self, components: Array, d: int) -> float:
+        """A mean's width goes as 1 / Wⱼⱼ, and that of each free entry below Wⱼⱼ as Wⱼⱼ."""
+        log_diagonal = components[:, diagonal_entries(d)]
+        distinct = log_diagonal[:1] if self.covariance.shared else log_diagonal
+        entries_below = np.arange(d)[::-1] if self.covariance.correlated else np.zeros(d)
+        return float((distinct @ entries_below).sum() - log_diagonal.sum())
 
     def spread_advice(self, wider: bool) -> str:
         return f"{self.covariance.name.capitalize()} covariances don't allow that: use full ones."

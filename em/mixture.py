@@ -165,6 +165,11 @@ class Mixture:
     def n_parameters(self) -> int:
         return int(self.slots.max()) + 1
 
+    @cached_property
+    def own_parameters(self) -> int:
+        """The free parameters that one component shares with no other; 0 if it is alone."""
+        return len(np.setdiff1d(self.slots[0, :-1], [-1, *self.slots[-1]]))
+
     def move(self, table: Array, step: Array) -> Array:
         """The table after steps (..., free parameters)."""
         return table + np.where(self.slots >= 0, step[..., self.slots], 0)

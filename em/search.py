@@ -10,15 +10,14 @@ from numpy.random import Generator
 
 from mixcheck.data import Array, InputError
 from mixcheck.em.catalogue import Catalogue, Entry
-from mixcheck.em.loop import Climb, climb
+from mixcheck.em.loop import Climb
 from mixcheck.em.mixture import Mixture
+from mixcheck.em.objective import Objective
 from mixcheck.em.rows import Rows, subsample, to_blocks
-from mixcheck.em.steps import Problem
 from mixcheck.em.threads import spread
 from mixcheck.em.walk import Landscape, Walk
 
 SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best optima finished on all
-SEARCH_STEPS = 600  # a start that needs more goes on only if it is among the best
 SEARCHED_AGAIN_UP_TO = 10  # times the subsample's rows, if it leaves the best optimum in doubt
 FEWEST_STARTS, MOST_STARTS = 3, 14  # of one walk
 START_WORK = 1_000_000  # a walk's starts × the work of a pass: cheap problems get more starts
@@ -27,6 +26,7 @@ WALKS_A_FIND = 5  # a best that is rarely found may hide a rarer one, so it must
 FOUND_AGAIN = 0.5  # a walk has found the best if it ends within this log-likelihood of it
 THREADS_FROM = 100_000  # work a pass; below it, threads would mostly wait for Python
 FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
+STEPS_TO_COLLAPSE = 5  # from a table on the brink
 MOST_EFFORT = 1000
 MOST_PROPER, MOST_DEGENERATE = 60, 20  # optima that are kept
 
@@ -60,17 +60,13 @@ class Search:
     """Of the likelihood, or of the posterior."""
 
     mixture: Mixture
-    problem: Problem  # on all the rows
-    is_degenerate: Callable[[Climb], bool]
+    objective: Objective  # on all the rows
     rng: Generator
-    max_iter: int
-    tol: float
-    accelerate: bool = True
 
     def from_starts(self, starts: int) -> Found:
         """Exactly this many fresh starts, and no moves."""
         landscape = self._landscape(self._sample())
-        catalogue = Catalogue(landscape.probe, self.is_degenerate)
+        catalogue = Catalogue(landscape.probe, self.objective.is_degenerate)
 
         def run(numbered: tuple[int, Generator]) -> Climb:
             return landscape.climb(landscape.fresh_start(*numbered))
@@ -101,14 +97,11 @@ class Search:
         return subsample(mixture.rows, mixture.family, mixture.units, size, seed)
 
     def _landscape(self, rows: Rows) -> Landscape:
-        mixture, problem = self.mixture, self.problem
+        mixture, problem = self.mixture, self.objective.problem
         if rows is not mixture.rows:
             blocks, counts = to_blocks(rows, mixture.family, mixture.units)
             problem = problem._replace(blocks=blocks, counts=counts)
-        steps = min(self.max_iter, SEARCH_STEPS)
-        return Landscape(
-            mixture, rows, problem, self.is_degenerate, steps, self.tol, self.accelerate
-        )
+        return Landscape(mixture, rows, self.objective._replace(problem=problem))
 
     def _walk(self, landscape: Landscape, plan: Plan, smaller: Array | None = None) -> Found:
         budget = max(plan.work, plan.passes * landscape.pass_work)
@@ -130,7 +123,7 @@ class Search:
             left = budget - sum(walk.spent for walk in walks)
             settled = _finds(walks) >= plan.finds + len(walks) // WALKS_A_FIND
 
-        catalogue = Catalogue(landscape.probe, self.is_degenerate)
+        catalogue = Catalogue(landscape.probe, self.objective.is_degenerate)
         for run in (run for walk in walks for run in walk.runs):
             catalogue.add(run)
         optima = catalogue.ranked()
@@ -140,7 +133,7 @@ class Search:
 
     def _finish(self, landscape: Landscape, optima: list[Entry]) -> list[Entry]:
         """Take the contenders to the top, on all the rows. The rest are only measured on them."""
-        catalogue = Catalogue(landscape.probe, self.is_degenerate)
+        catalogue = Catalogue(landscape.probe, self.objective.is_degenerate)
         for optimum in optima:
             run = self._measured(optimum.run) if landscape.thinning > 1 else optimum.run
             catalogue.add(run, optimum.starts)
@@ -159,11 +152,11 @@ class Search:
 
     def _measured(self, run: Climb) -> Climb:
         """On all the rows. A collapse gets a few steps, to show whether it happens there too."""
-        return climb(self.problem, run.table, 5 if run.collapsed_at else 0, self.tol)
+        return self.objective.climb(run.table, STEPS_TO_COLLAPSE if run.collapsed_at else 0)
 
     def _resumed(self, run: Climb) -> Climb:
-        steps_left = max(0, self.max_iter + 1 - len(run.history))
-        more = climb(self.problem, run.table, steps_left, self.tol, self.accelerate)
+        steps_left = max(0, self.objective.max_iter + 1 - len(run.history))
+        more = self.objective.climb(run.table, steps_left)
         return more._replace(history=np.concatenate([run.history[:-1], more.history]))
 
 

@@ -1,6 +1,5 @@
 """One attempt at the best optimum: a few fresh starts, then moves from optimum to optimum."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,14 +8,16 @@ from numpy.random import Generator
 
 from mixcheck.data import Array
 from mixcheck.em.family import Indices
-from mixcheck.em.loop import Climb, climb
+from mixcheck.em.loop import Climb
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.moves import Moves
+from mixcheck.em.objective import Objective
 from mixcheck.em.probe import Probe
 from mixcheck.em.rows import Rows
 from mixcheck.em.starts import RECIPES, partition, table_from
-from mixcheck.em.steps import Problem, work
+from mixcheck.em.steps import work
 
+SEARCH_STEPS = 600  # a run that needs more goes on only if it ends among the best
 LEAST_SMOOTHING = 0.1  # rows that every component gets, so that none starts collapsed
 RUN_OVERHEAD, MOVE_OVERHEAD = 500_000, 1_000_000  # what Python costs, as multiplications
 # In log-likelihood:
@@ -35,15 +36,11 @@ class Landscape:
 
     mixture: Mixture
     rows: Rows
-    problem: Problem
-    is_degenerate: Callable[[Climb], bool]
-    max_iter: int
-    tol: float
-    accelerate: bool
+    objective: Objective  # on those rows
 
     @cached_property
     def probe(self) -> Probe:
-        return Probe(self.mixture, self.problem, self.rows.weights)
+        return Probe(self.mixture, self.objective.problem, self.rows.weights)
 
     @cached_property
     def views(self) -> list[Array]:
@@ -58,7 +55,7 @@ class Landscape:
 
     @cached_property
     def pass_work(self) -> int:
-        return work(self.problem, self.blank)
+        return work(self.objective.problem, self.blank)
 
     @cached_property
     def thinning(self) -> float:
@@ -66,11 +63,11 @@ class Landscape:
         return len(self.mixture.rows.values) / len(self.rows.values)
 
     def climb(self, table: Array, tol: float = 0.0) -> Climb:
-        return climb(self.problem, table, self.max_iter, max(tol, self.tol), self.accelerate)
+        return self.objective.climb(table, SEARCH_STEPS, tol)
 
     def start_from(self, labels: Indices, blur: float = 0.0) -> Array:
         least_blur = LEAST_SMOOTHING * self.mixture.k / len(labels)
-        return table_from(self.problem, self.blank, labels, max(blur, least_blur))
+        return table_from(self.objective.problem, self.blank, labels, max(blur, least_blur))
 
     def fresh_start(self, number: int, rng: Generator) -> Array:
         """Consecutive numbers take the recipes and the views in turn."""
@@ -103,7 +100,7 @@ class Walk:
         for start in starts:
             run = self._climb(start)
             self.runs.append(run)
-            if self._is_gain(run) and not self.landscape.is_degenerate(run):
+            if self._is_gain(run) and not self.landscape.objective.is_degenerate(run):
                 self.best = run
         self._wander(self.best or self.runs[0], budget)
         return self
@@ -123,7 +120,7 @@ class Walk:
     def _try(self, labels: Indices, height: float) -> Climb | None:
         """Where EM goes from these labels, if that is another optimum to go on from."""
         thinning = self.landscape.thinning
-        lowest = height - ALLOWED_LOSS * thinning
+        lowest = height - self.landscape.objective.depth * thinning
         table, earlier = self.landscape.start_from(labels), []
         self.spent += MOVE_OVERHEAD
         for gain, left_to_climb in CHECKPOINTS.items():
@@ -138,8 +135,9 @@ class Walk:
         run = run._replace(history=np.concatenate([*earlier, run.history]))
         self.runs.append(run)
         is_new = abs(run.value - height) > self._roughly
+        is_high = run.value > height - ALLOWED_LOSS * thinning
         return (
-            run if is_new and run.value > lowest and not self.landscape.is_degenerate(run) else None
+            run if is_new and is_high and not self.landscape.objective.is_degenerate(run) else None
         )
 
     def _climb(self, table: Array, tol: float = 0.0) -> Climb:

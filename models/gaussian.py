@@ -22,6 +22,7 @@ from mixcheck.em.covariances import (
     ISOTROPIC,
     SHARED,
     add_covariance_score,
+    diagonal_entries,
     dimension,
     entry,
     first,
@@ -172,7 +173,7 @@ class GaussianPrior(Prior):
     def log_jacobian(self, mixture: Mixture, components: Array) -> Array:
         prior, d = self.covariance_prior(mixture), mixture.d
         component, row = np.nonzero(mixture.entries["covariance"].diagonal(0, 1, 2))
-        log_diagonal = components[:, component, d + row * (row + 3) // 2]
+        log_diagonal = components[:, component, diagonal_entries(d)[row]]
         return log_diagonal @ prior.jacobian_powers(row)
 
     def split(self, values: Array) -> tuple[Array, dict[str, Array]]:

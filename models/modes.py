@@ -16,24 +16,27 @@ from mixcheck.data import Array, InputError
 from mixcheck.data.progress import progress
 from mixcheck.em import Mixture
 from mixcheck.em.catalogue import SAME_ROWS
+from mixcheck.em.family import Indices
 from mixcheck.em.fitting import usual_tolerance
 from mixcheck.em.information import information, scaled_spectrum
 from mixcheck.em.loop import MAX_ITER, Climb, climb
+from mixcheck.em.objective import Objective
 from mixcheck.em.probe import Probe
 from mixcheck.em.rows import subsample
-from mixcheck.em.search import SEARCH_ROWS, Search, thorough
+from mixcheck.em.search import SEARCH_ROWS, STEPS_TO_COLLAPSE, Search, thorough
 from mixcheck.em.steps import Problem
 from mixcheck.em.streams import stream
 from mixcheck.em.tables import weights_of
 
-MOST_WEIGHED = 12
+MOST_WEIGHED = 16
+TOO_LIGHT = 15.0  # how far a peak's rough log mass is below the greatest, if it can't matter
 LEAST_MASS = 3e-4  # of a mode that matters
 FLATTEST = 1e-9  # the least curvature, relative to a parameter's own, that is believed
 WIDEST = 2.0  # on a ridge the curvature promises any width; priors allow about this much
 SHALLOW = 3.0  # NUTS crosses a valley of this depth by itself, so it doesn't part two modes
 ALONG_THE_WAY = (0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875)
 SAME_PEAK = 0.01  # in log-density
-STEPS_TO_A_PEAK, STEPS_TO_COLLAPSE = 2000, 5
+STEPS_TO_A_PEAK = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +81,7 @@ class Survey:
         """Heaviest first."""
         proper = [peak for peak in self.peaks if peak.proper] or self.peaks[:1]
         peaks = sorted(proper, key=lambda peak: -peak.log_mass)
-        masses, groups = softmax([peak.log_mass for peak in peaks]), np.arange(len(peaks))
-        for (i, a), (j, b) in combinations(enumerate(peaks), 2):
-            if groups[i] != groups[j] and self._joined(a, b.table, b.log_posterior):
-                groups[groups == groups[j]] = groups[i]
+        masses, groups = softmax([peak.log_mass for peak in peaks]), self._groups(peaks)
         modes = [
             Mode([peaks[i] for i in np.flatnonzero(groups == group)], masses[groups == group].sum())
             for group in np.unique(groups)
@@ -92,36 +92,57 @@ class Survey:
         """MAP-EM from a table."""
         return climb(self.posterior, table, STEPS_TO_A_PEAK, usual_tolerance(self.mixture))
 
-    def mode_of(self, end: Climb) -> int | None:
-        """The known mode in which a run of MAP-EM has ended, if any."""
-        if end.collapsed_at:
-            return None
-        known = [(number, peak) for number, mode in enumerate(self.modes) for peak in mode.peaks]
-        for number, peak in known:
+    def peak_of(self, end: Climb) -> Peak | None:
+        """The known peak on which a run of MAP-EM has ended, if any."""
+        for peak in self.peaks:
             same_height = abs(peak.log_posterior - end.value) < SAME_PEAK
             if same_height and self.probe.distance(peak.table, end.table) < SAME_ROWS:
+                return peak
+        return None
+
+    def mode_of(self, end: Climb) -> int | None:
+        """The known mode on one of whose peaks, or slopes, a run of MAP-EM has ended, if any."""
+        if end.collapsed_at:
+            return None
+        peak, floor = self.peak_of(end), end.value - SHALLOW
+        for number, mode in enumerate(self.modes):
+            if peak in mode.peaks:
                 return number
-        return next((n for n, peak in known if self._joined(peak, end.table, end.value)), None)
+        for number, mode in enumerate(self.modes):
+            if any(self._stays_above(floor, peak, end.table) for peak in mode.peaks):
+                return number
+        return None
 
     def revealed_by(self, tables: Iterable[Array]) -> "Survey":
         """With the new modes that matter and that MAP-EM reaches from these; itself if none."""
         survey = self
         for end in map(self.ascend, tables):
-            highest = max(peak.log_posterior for peak in survey.peaks)
-            if end.value < highest - _reach(self.mixture) or survey.mode_of(end) is not None:
+            top = survey.modes[0].top
+            wider_by = _log_width(self.mixture, end.table) - _log_width(self.mixture, top.table)
+            if end.value + wider_by < top.log_posterior - TOO_LIGHT:
                 continue
-            if _rests_on_ties(self.mixture, self.mixture.problem, end):
+            if survey.peak_of(end) or _rests_on_ties(self.mixture, self.mixture.problem, end):
                 continue
             peak = _peak(self.mixture, self.posterior, end.table)
             wider = replace(survey, peaks=[*survey.peaks, peak])
-            if any(peak in m.peaks and m.laplace_mass >= LEAST_MASS for m in wider.modes):
+            if any(peak is m.top and m.laplace_mass >= LEAST_MASS for m in wider.modes):
                 survey = wider
         return survey
 
-    def _joined(self, peak: Peak, table: Array, log_posterior: float) -> bool:
-        """Whether the straight line from a peak to a table never sinks far below the lower."""
+    def _groups(self, peaks: list[Peak]) -> Indices:
+        """Join two groups when a way between them never sinks far below the lower one's top."""
+        groups, heights = np.arange(len(peaks)), np.array([peak.log_posterior for peak in peaks])
+        for i, j in combinations(np.argsort(-heights), 2):
+            if groups[i] != groups[j]:
+                tops = [heights[groups == groups[end]].max() for end in (i, j)]
+                floor = min(tops) - SHALLOW
+                if heights[j] > floor and self._stays_above(floor, peaks[i], peaks[j].table):
+                    groups[groups == groups[j]] = groups[i]
+        return groups
+
+    def _stays_above(self, floor: float, peak: Peak, table: Array) -> bool:
+        """Whether the log-density does, on the straight line from a peak to a table."""
         way = self.probe.aligned(peak.table, table) - peak.table
-        floor = min(peak.log_posterior, log_posterior) - SHALLOW
         return all(
             climb(self.posterior, peak.table + part * way, 0).value > floor
             for part in ALONG_THE_WAY
@@ -132,8 +153,9 @@ def survey(mixture: Mixture, posterior: Problem, seed: int, effort: float) -> Su
     """Search with a random stream of its own, so that it and EM's don't miss together."""
     some_rows = subsample(mixture.rows, mixture.family, mixture.units, SEARCH_ROWS, seed)
     ruled_out = partial(_rests_on_ties, mixture, mixture.problem_on(some_rows))
-    rng = stream(seed, "modes")
-    search = Search(mixture, posterior, ruled_out, rng, MAX_ITER, usual_tolerance(mixture))
+    tol, log_width = usual_tolerance(mixture), partial(_log_width, mixture)
+    rough_mass = Objective(posterior, ruled_out, MAX_ITER, tol, depth=TOO_LIGHT, bonus=log_width)
+    search = Search(mixture, rough_mass, stream(seed, "modes"))
     with progress("Searching for the posterior's modes"):
         ends, settled = search.until_settled(thorough(effort))
         if ends[0].run.collapsed_at:
@@ -143,14 +165,20 @@ def survey(mixture: Mixture, posterior: Problem, seed: int, effort: float) -> Su
             _peak(mixture, posterior, end.run.table)
             for end in ends[:MOST_WEIGHED]
             if end.degenerate == best.degenerate and not end.run.collapsed_at
-            if end.run.value > best.run.value - _reach(mixture)
+            if end.run.value > best.run.value - TOO_LIGHT
         ]
     return Survey(mixture, posterior, peaks, settled)
 
 
-def _reach(mixture: Mixture) -> float:
-    """How far below the highest a peak can matter. No width makes up for more."""
-    return 15 + mixture.n_parameters / 4
+def _log_width(mixture: Mixture, table: Array) -> float:
+    """The log of a peak's volume if every row's label were known, up to a constant.
+
+    With many parameters the heaviest peak is seldom the highest, so the search adds this to the
+    height. On wine the heaviest is 8 lower, and has 15 times the mass.
+    """
+    sizes = weights_of(table) * mixture.data.n_obs
+    from_sizes = -mixture.own_parameters / 2 * np.log1p(sizes).sum()
+    return float(from_sizes) + mixture.family.log_width(table[:, :-1], mixture.d)
 
 
 def _rests_on_ties(mixture: Mixture, likelihood: Problem, end: Climb) -> bool:

@@ -29,9 +29,9 @@ def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
 
     rows = mixture.data.n_obs
     pairs = np.array([entangled_pairs(c, m, rows) for c, m in zip(centres, moves, strict=True)])
-    own = len(np.setdiff1d(mixture.slots[0, :-1], [-1, *mixture.slots[-1]]))
+    own = float(mixture.own_parameters)
     fenced = len(modes) > 1 or (bool(pairs.any()) and mixture.k <= MOST_FENCED)
-    target = Target(posterior, territory, roots, pairs, mixture.slots, float(own), fenced)
+    target = Target(posterior, territory, roots, pairs, mixture.slots, own, fenced)
     for mode in np.flatnonzero(pairs.any(axis=(1, 2))).tolist():
         roots[mode] = _allowing_for_bends(mixture, target, mode)
     return target

@@ -12,6 +12,7 @@ from mixcheck.em.starts import RECIPES, partition
 TINY = 1e-300  # stands for a responsibility that has underflowed
 STRAY_ROWS = 0.5  # even components that share no rows are sometimes dealt again
 FEWEST_REDRAWN, MOST_REDRAWN = 0.01, 0.4  # the share of rows that tempering moves, roughly
+MOST_TILT = 3.0  # the SD of the log odds by which tempering favours a component
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ class Moves:
         redrawn = np.exp(rng.uniform(np.log(FEWEST_REDRAWN), np.log(MOST_REDRAWN)))
         temperature = max(1.0, np.sort(margin)[int(redrawn * len(margin))])
         noise = rng.gumbel(size=log_responsibility.shape)  # the Gumbel-max way to draw a label
-        return (log_responsibility / temperature + noise).argmax(axis=1)
+        tilt = rng.normal(0, rng.uniform(0, MOST_TILT), self.k)  # so that a whole border moves
+        return (log_responsibility / temperature + tilt + noise).argmax(axis=1)
 
     def split(self, labels: Indices, component: int, new: int, rng: Generator) -> Indices:
         """Cluster a component's rows in two, and give one part the new label."""

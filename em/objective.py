@@ -14,7 +14,7 @@ class Objective(NamedTuple):
     max_iter: int
     tol: float
     accelerate: bool = True
-    depth: float = 2.0  # optima this far below the best are worth knowing too
+    depth: float = 0.0  # optima this far below the best are worth knowing too
     bonus: Callable[[Array], float] | None = None  # added to a table's height, to rank it
 
     def climb(self, start: Array, most_steps: int, tol: float = 0.0) -> Climb:

@@ -21,7 +21,7 @@ SEARCH_STEPS = 600  # a run that needs more goes on only if it ends among the be
 LEAST_SMOOTHING = 0.1  # rows that every component gets, so that none starts collapsed
 RUN_OVERHEAD, MOVE_OVERHEAD = 500_000, 1_000_000  # what Python costs, as multiplications
 # In log-likelihood:
-ALLOWED_LOSS = 2.0  # a walk goes on from a lower optimum too, if it is within this
+ALLOWED_LOSS = 3.0  # a walk goes on from a lower optimum too, if it is within this
 ROUGHLY = 0.03  # optima that are closer than this count as one
 # Most moves fail, so a move's run pauses when its gain falls to each of these, and is given up if
 # it is further below the walk than it could still climb.
@@ -120,7 +120,7 @@ class Walk:
     def _try(self, labels: Indices, height: float) -> Climb | None:
         """Where EM goes from these labels, if that is another optimum to go on from."""
         thinning = self.landscape.thinning
-        lowest = height - self.landscape.objective.depth * thinning
+        lowest = height - max(self.landscape.objective.depth, ALLOWED_LOSS) * thinning
         table, earlier = self.landscape.start_from(labels), []
         self.spent += MOVE_OVERHEAD
         for gain, left_to_climb in CHECKPOINTS.items():

@@ -1,14 +1,17 @@
 """The command line: arguments in, one library call, output out."""
 
 import sys
+import traceback
 from typing import Annotated
 
 import typer
 
 from mixcheck.cli import commands
+from mixcheck.cli.streams import forgiving_streams
 from mixcheck.cli.study import study
 
 BAD_INPUT = 2
+OUR_FAULT = 70  # Python's own status for a crash, 1, would read as a verdict under --strict
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (
@@ -39,23 +42,27 @@ def mixcheck(
 
 
 def main() -> None:
-    try:
-        sys.exit(app(prog_name="mixcheck", standalone_mode=False))
-    except Exception as error:
-        from mixcheck.report.terminal import say
+    with forgiving_streams():
+        try:
+            status = app(prog_name="mixcheck", standalone_mode=False)
+        except Exception as error:
+            status = _explain(error)
+    sys.exit(status)
 
-        say(("mixcheck: ", "bold red"), _explain(error), stderr=True)
-        sys.exit(BAD_INPUT)
 
-
-def _explain(error: Exception) -> str:
+def _explain(error: Exception) -> int:
     """One line for what the user can mend. Anything else is our fault, and keeps its traceback."""
     from mixcheck.data import InputError
+    from mixcheck.report.terminal import say
 
     if isinstance(error, typer.TyperException):
-        return error.format_message()
-    if isinstance(error, OSError):
-        return f"{error.strerror or error}" + f": {error.filename}" * bool(error.filename)
-    if isinstance(error, InputError):
-        return str(error)
-    raise error
+        message = error.format_message()
+    elif isinstance(error, OSError):
+        message = ": ".join(str(part) for part in (error.strerror or error, error.filename) if part)
+    elif isinstance(error, InputError):
+        message = str(error)
+    else:
+        traceback.print_exception(error)
+        return OUR_FAULT
+    say(("mixcheck: ", "bold red"), message, stderr=True)
+    return BAD_INPUT

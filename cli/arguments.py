@@ -1,36 +1,84 @@
 """From a command's options to the library's arguments."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from mixcheck.data import InputError, Observations, observe
 from mixcheck.data.examples import example_named
-from mixcheck.data.folders import check_destination
-from mixcheck.em import Family, family_named
+from mixcheck.data.folders import RESULT, check_destination, read_json
+from mixcheck.em import Binomial, Family, family_named
 from mixcheck.em.binomial import TRIALS
 from mixcheck.em.mixture import check_k
 
 type Options = Mapping[str, Any]
 
-READING = ("trials", "drop_missing", "header", "separator", "decimal", "encoding", "sheet")
+READING = (
+    *("trials", "failures", "missing", "drop_missing"),
+    *("header", "separator", "decimal", "encoding", "sheet"),
+)
 
 
 def reading(options: Options) -> dict[str, Any]:
-    return {name: options[name] for name in READING}
+    chosen = {name: options[name] for name in READING}
+    with suppress(TypeError, ValueError):  # otherwise it is absent, or names a column
+        trials = float(options["trials"])
+        chosen["trials"] = int(trials) if trials.is_integer() else trials
+    return chosen
 
 
-def data_and_family(options: Options) -> tuple[Observations, Family]:
-    """Also refuses a bad --out, before any work is done."""
+def source(data: str) -> str | Observations:
+    """DATA as it was typed, or the fitted rows if it is a run's folder."""
+    if example_named(data) or not (Path(data) / RESULT).is_file():
+        return data
+    from mixcheck.compare.runs import fit_of, load
+
+    return fit_of(load(data)).data
+
+
+def data_and_family(options: Options, files: Collection[str]) -> tuple[Observations, Family]:
+    """Also refuses an --out that can't take these files, before any work is done."""
     if options["out"]:
-        check_destination(options["out"])
+        check_destination(options["out"], files)
     columns = options["columns"] and options["columns"].split(",")
-    data = observe(options["data"], columns=columns, counts=options["counts"], **reading(options))
+    rows = source(options["data"])
+    # The snapshot is taken here, so that the rows aren't held twice while they are fitted.
+    data = observe(rows, columns=columns, counts=options["counts"], **reading(options)).snapshot()
     example = example_named(options["data"])
-    has_trials = len(data.columns) == 2 and any(map(TRIALS.fullmatch, data.columns))
-    usual = example.family if example else "binomial" if has_trials else "gaussian"
+    name = options["family"] or (example.family if example else _usual_family(data))
     structure = {"covariance": options["covariance"]} if options["covariance"] else {}
-    return data, family_named(options["family"] or usual, **structure)
+    return data, family_named(name, **structure)
+
+
+def _usual_family(data: Observations) -> str:
+    if data.has_trials:
+        return "binomial"
+    trials = next(filter(TRIALS.fullmatch, data.columns), None)
+    if trials is None or len(data.columns) != 2:
+        return "gaussian"
+    try:
+        Binomial().check(data)
+    except InputError as error:
+        raise InputError(
+            f"Column {trials!r} was taken for binomial trials, by its name. {error} If it says how "
+            f"often each row occurred, give --counts {quote(trials)}; if it is a measurement, "
+            "--family gaussian."
+        ) from None
+    return "binomial"
+
+
+def parameters(given: str) -> Any:
+    """From a JSON file, or from JSON itself."""
+    if not given.lstrip().startswith("{"):
+        return read_json(Path(given))
+    try:
+        return json.loads(given)
+    except ValueError as error:
+        raise InputError(f"--start isn't valid JSON: {error}.") from None
 
 
 def components(options: Options) -> dict[str, Any]:

@@ -1,32 +1,37 @@
 """The commands. Each imports the library when it runs, so that --help is instant."""
 
 import logging
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from mixcheck.cli import options as o
 
 
-def _typed() -> str:
-    return shlex.join(["mixcheck", *sys.argv[1:]])
-
-
 def _deliver(run: Any, show: Any, as_json: bool, out: Path | None, **saving: bool) -> None:
-    from mixcheck.data.folders import RESULT
+    from mixcheck.data.folders import REPORT, RESULT
     from mixcheck.report.terminal import say
 
-    if not as_json:
-        show(run)
-    folder = run.save(out, **saving)
+    try:
+        folder = run.save(out, **saving)  # first, so that nothing in showing it can lose the run
+    finally:
+        if not as_json:
+            show(run)
     if as_json:
         sys.stdout.write((folder / RESULT).read_text(encoding="utf-8"))
-    report = f" Open {folder / 'report.html'}" * saving.get("report", False)
+    report = f" Open {folder / REPORT}" if saving.get("report") else ""
     say(f"Saved in {folder}.{report}", stderr=as_json)
+
+
+def _files(*, posterior: bool, report: bool) -> list[str]:
+    """What a command is going to write."""
+    from mixcheck.data.folders import DATA, POSTERIOR, REPORT, RESULT
+
+    written = {RESULT: True, DATA: True, POSTERIOR: posterior, REPORT: report}
+    return [name for name in written if written[name]]
 
 
 def demo(
@@ -46,7 +51,7 @@ def demo(
 
     folders = {name: out and out / name for name in ("coins", "watermelon")}
     for given in filter(None, folders.values()):
-        check_destination(given)
+        check_destination(given, _files(posterior=True, report=not no_report))
     results = {}
     for name, folder in folders.items():
         example = EXAMPLES[name]
@@ -65,13 +70,15 @@ def demo(
 
 
 def fit(
+    context: Context,
     data: o.Data,
     k: o.K = None,
     family: o.Family = None,
     covariance: o.Covariance = None,
     held_weights: o.HeldWeights = None,
     start: Annotated[
-        Path | None, Option(help="Start from these parameters.", metavar="FILE.json")
+        str | None,
+        Option(help="Start from these parameters: a file, or JSON.", metavar="FILE.json"),
     ] = None,
     starts: Annotated[int | None, Option(help="The number of starts.", metavar="N")] = None,
     max_iter: Annotated[int, Option(help="The most steps from one start.", metavar="N")] = 10_000,
@@ -86,6 +93,8 @@ def fit(
     columns: o.Columns = None,
     counts: o.Counts = None,
     trials: o.Trials = None,
+    failures: o.Failures = None,
+    missing: o.Missing = None,
     drop_missing: o.DropMissing = False,
     header: o.Header = None,
     separator: o.Separator = None,
@@ -97,26 +106,28 @@ def fit(
     options = dict(locals())
     from mixcheck import em
     from mixcheck.cli import arguments
-    from mixcheck.data.folders import read_json
+    from mixcheck.cli.reproducing import with_command
     from mixcheck.report.terminal import show_fit
 
     if verbose:
         logging.basicConfig(format="%(message)s")
         logging.getLogger("mixcheck").setLevel(logging.INFO)
+    options["start"] = arguments.parameters(start) if start else None
     result = em.fit(
-        *arguments.data_and_family(options),
+        *arguments.data_and_family(options, _files(posterior=False, report=False)),
         **arguments.components(options),
-        start=read_json(start) if start else None,
+        start=options["start"],
         starts=starts,
         max_iter=max_iter,
         tol=tol,
         accelerate=not plain,
         seed=seed,
     )
-    _deliver(result.made_by(_typed()), show_fit, as_json, out)
+    _deliver(with_command(result, context, options), show_fit, as_json, out)
 
 
 def compare(
+    context: Context,
     data: o.Data,
     k: o.K = None,
     family: o.Family = None,
@@ -143,6 +154,8 @@ def compare(
     columns: o.Columns = None,
     counts: o.Counts = None,
     trials: o.Trials = None,
+    failures: o.Failures = None,
+    missing: o.Missing = None,
     drop_missing: o.DropMissing = False,
     header: o.Header = None,
     separator: o.Separator = None,
@@ -154,10 +167,11 @@ def compare(
     options = dict(locals())
     from mixcheck import compare as library
     from mixcheck.cli import arguments
+    from mixcheck.cli.reproducing import with_command
     from mixcheck.report.terminal import show_comparison
 
     check = library.compare(
-        *arguments.data_and_family(options),
+        *arguments.data_and_family(options, _files(posterior=True, report=not no_report)),
         **arguments.components(options),
         prior=arguments.prior(prior),
         estimate=estimate,
@@ -168,13 +182,14 @@ def compare(
         target_accept=target_accept,
         seed=seed,
     )
-    check = replace(check, em=check.em.made_by(_typed()))
+    check = replace(check, em=with_command(check.em, context, options))
     _deliver(check, show_comparison, as_json, out, report=not no_report)
     if strict and check.verdict != "agree":
         raise Exit(1)
 
 
 def select(
+    context: Context,
     data: o.Data,
     k: o.Ks = "1-6",
     family: o.Family = None,
@@ -191,6 +206,8 @@ def select(
     columns: o.Columns = None,
     counts: o.Counts = None,
     trials: o.Trials = None,
+    failures: o.Failures = None,
+    missing: o.Missing = None,
     drop_missing: o.DropMissing = False,
     header: o.Header = None,
     separator: o.Separator = None,
@@ -202,17 +219,18 @@ def select(
     options = dict(locals())
     from mixcheck import compare as library
     from mixcheck.cli import arguments
+    from mixcheck.cli.reproducing import with_command
     from mixcheck.report.terminal import show_selection
 
     selection = library.select(
-        *arguments.data_and_family(options),
+        *arguments.data_and_family(options, _files(posterior=False, report=not no_report)),
         arguments.k_range(k),
         bootstrap=bootstrap,
         loo=loo,
         prior=arguments.prior(prior),
         seed=seed,
     )
-    selection = replace(selection, best=selection.best.made_by(_typed()))
+    selection = replace(selection, best=with_command(selection.best, context, options))
     _deliver(selection, show_selection, as_json, out, report=not no_report)
 
 
@@ -223,6 +241,8 @@ def predict(
         Path | None, Option(help="A new file. By default, standard output.", metavar="FILE")
     ] = None,
     trials: o.Trials = None,
+    failures: o.Failures = None,
+    missing: o.Missing = None,
     drop_missing: o.DropMissing = False,
     header: o.Header = None,
     separator: o.Separator = None,
@@ -240,12 +260,13 @@ def predict(
 
     if out and out.exists():
         raise InputError(f"{out} exists already. Remove it, or choose another --out.")
-    labelled = library.predict(run, data, **arguments.reading(options))
+    labelled = library.predict(run, arguments.source(data), **arguments.reading(options))
     for note in labelled.attrs["notes"]:
         say(note, stderr=True)
     if out:
         write_file(out, lambda path: write_csv(labelled, path))
     else:
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
         write_csv(labelled, sys.stdout)
 
 
@@ -253,10 +274,9 @@ def report(run: o.RunFolder) -> None:
     """Write a run's report again, without sampling."""
     from mixcheck.compare import load
     from mixcheck.compare.comparison import report_files
-    from mixcheck.data.folders import write_file
+    from mixcheck.compare.runs import run_folder
+    from mixcheck.data.folders import add_to_run
     from mixcheck.report.terminal import say
 
-    folder = run if run.is_dir() else run.parent
-    for name, write in report_files(load(run)).items():
-        write_file(folder / name, write)
-        say(f"Open {folder / name}")
+    for path in add_to_run(run_folder(run), lambda: report_files(load(run))):
+        say(f"Open {path}")

@@ -18,8 +18,8 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A file, - for standard input, or an example: coins, two-coins, saxony, deaths, "
-        "watermelon, faithful, iris, galaxies.",
+        help="A file, - for standard input, a run's folder, or an example: coins, two-coins, "
+        "saxony, deaths, watermelon, faithful, iris, galaxies.",
     ),
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that a command saved.")]
@@ -37,12 +37,16 @@ Prior = Annotated[
 
 Columns = Annotated[str | None, _reading("The columns to fit, such as a,b.", "LIST")]
 Counts = Annotated[str | None, _reading("The column of row frequencies.", "COLUMN")]
-Trials = Annotated[int | None, _reading("The number of tosses, if all rows share it.", "N")]
+Trials = Annotated[str | None, _reading("The trials in every row, or their column.", "N|COLUMN")]
+Failures = Annotated[str | None, _reading("The column of failures, beside successes.", "COLUMN")]
+Missing = Annotated[
+    list[str] | None, _reading("A code for a missing cell, such as -999. Repeatable.", "CODE")
+]
 DropMissing = Annotated[bool, _reading("Drop rows with missing cells.", None, "--drop-missing")]
 Header = Annotated[int | None, _reading("The line of column names, or 0 for none.", "LINE")]
 Separator = Annotated[str | None, _reading("One character, tab or space.", "MARK")]
 Decimal = Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")]
-Encoding = Annotated[str | None, _reading("The file's encoding, if it isn't UTF-8.", "NAME")]
+Encoding = Annotated[str | None, _reading("The file's encoding, unless Unicode or cp1252.", "NAME")]
 Sheet = Annotated[str | None, _reading("The workbook's sheet.", "NAME")]
 
 Seed = Annotated[int, Option(help="The same input, options and seed give the same numbers.")]

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mixcheck.compare.memberships import compare_memberships, posterior_memberships
 from mixcheck.compare.verdict import Verdict
 from mixcheck.data import Array
-from mixcheck.data.folders import Writers, plain
+from mixcheck.data.folders import POSTERIOR, Writers, plain
 from mixcheck.em import Finding, Fit
 from mixcheck.em.result import as_html
 from mixcheck.em.saved import save_run
@@ -19,16 +19,14 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-POSTERIOR = "posterior.nc"
-
 
 def report_files(run: Any) -> Writers:
     """The report is a later layer, so it joins a run's folder through an entry point."""
-
-    def write(point: EntryPoint, path: Path) -> None:
-        path.write_text(point.load()(run), encoding="utf-8")
-
-    return {point.name: partial(write, point) for point in entry_points(group="mixcheck.reports")}
+    # Rendered now, so that the folder is locked and half-written only for a moment.
+    pages = {point.name: point.load()(run) for point in entry_points(group="mixcheck.reports")}
+    return {
+        name: partial(Path.write_text, data=page, encoding="utf-8") for name, page in pages.items()
+    }
 
 
 def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from mixcheck.data import InputError
 from mixcheck.data.folders import RESULT, read_json
+from mixcheck.data.names import fold
 from mixcheck.em import Fit, Mixture
 from mixcheck.em.result import numbered
 
@@ -52,12 +53,10 @@ def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
 
 def _check_columns(columns: tuple[str, ...], mixture: Mixture) -> None:
     ours, nameless = mixture.data.columns, [(), *numbered(mixture.d)]
-    if (
-        columns != ours
-        and set(columns) & set(ours)
-        and columns not in nameless
-        and ours not in nameless
-    ):
+    if columns in nameless or ours in nameless:
+        return
+    theirs_folded, ours_folded = list(map(fold, columns)), list(map(fold, ours))
+    if theirs_folded != ours_folded and set(theirs_folded) & set(ours_folded):
         raise InputError(
             f"The estimate is for the columns {list(columns)}, and the data have {list(ours)}. "
             "Choose the same ones, in the same order, with --columns."

@@ -1,13 +1,15 @@
 """Saved runs: open one, and label new rows with it."""
 
+import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.compare.comparison import POSTERIOR, Comparison
+from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.memberships import posterior_memberships
 from mixcheck.compare.selection import Selection
-from mixcheck.data import Array, InputError, read_table
-from mixcheck.data.folders import RESULT, is_run, read_json
+from mixcheck.data import Array, InputError, Observations, Table, read_table
+from mixcheck.data.folders import POSTERIOR, RESULT, read_json, read_own, run_record
+from mixcheck.data.names import fold
 from mixcheck.em import Finding, Fit
 from mixcheck.em.saved import FORMAT, read_fit
 from mixcheck.models import prior_for
@@ -22,12 +24,19 @@ def fit_of(run: Run) -> Fit:
     return run if isinstance(run, Fit) else run.em if isinstance(run, Comparison) else run.best
 
 
-def load(folder: str | Path) -> Run:
-    """Open what `save` or a command wrote."""
-    folder = Path(folder).parent if Path(folder).name == RESULT else Path(folder)
-    record = read_json(folder / RESULT)
-    if not is_run(folder):
+def run_folder(path: str | Path) -> Path:
+    """The folder of a run, given as itself or by its result.json."""
+    folder = Path(path).parent if Path(path).name == RESULT else Path(path)
+    if run_record(folder) is None:
+        read_json(folder / RESULT)  # which says so, if the file is missing or isn't JSON
         raise InputError(f"{folder} isn't a mixcheck run.")
+    return folder
+
+
+def load(folder: str | Path) -> Run:
+    """Open what `save` or a command wrote. A file that the run didn't write is refused by name."""
+    folder = run_folder(folder)
+    record = read_json(folder / RESULT)
     if record.get("format") != FORMAT:
         raise InputError(
             f"{folder} has format {record.get('format')!r}. Upgrade mixcheck to open it."
@@ -37,7 +46,7 @@ def load(folder: str | Path) -> Run:
         if "best_k" in record:
             return Selection(_frame(record["table"], "k"), em)
         return _comparison(folder, record, em) if "verdict" in record else em
-    except (KeyError, TypeError) as error:
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / RESULT} is damaged: {error!r}.") from None
 
 
@@ -51,10 +60,11 @@ def _frame(rows: list[dict[str, Any]], index: str) -> "pd.DataFrame":
 def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
     import xarray as xr
 
+    content = read_own(folder, record, POSTERIOR)
     try:
-        idata = xr.load_datatree(folder / POSTERIOR, engine="h5netcdf")
+        idata = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
     except (OSError, ValueError):
-        raise InputError(f"{folder / POSTERIOR} is missing or damaged.") from None
+        raise InputError(f"{folder / POSTERIOR} is damaged.") from None
     check = Comparison(
         findings=[Finding(**finding) for finding in record["findings"]],
         table=_frame(record["table"], "parameter"),
@@ -73,26 +83,28 @@ def predict(
     run: Run | str | Path,
     X: Any,
     *,
-    trials: int | None = None,
+    trials: int | str | None = None,
+    failures: str | None = None,
+    missing: Any = None,
     drop_missing: bool = False,
     **options: Any,
 ) -> "pd.DataFrame":
     """X's own columns, then each row's component and probabilities: EM's, and the posterior's.
 
     Columns are matched by name. A run whose rows all had the same trials lends them to X.
+
+    Parameters
+    ----------
+    run : a result, or the folder that it was saved in.
+    X : the rows to label. It and the other arguments are as in `mixcheck.data.observe`.
     """
     run = load(run) if isinstance(run, str | Path) else run
     em, table = fit_of(run), read_table(X, **options)
-    last = em.data.values[:, -1]
-    lacks_trials = em.data.columns[-1] == "trials" and "trials" not in map(str.lower, table.names)
-    if (
-        trials is None
-        and lacks_trials
-        and (table.named or len(table.names) == 1)
-        and last.min() == last.max()
-    ):
-        trials = int(last[0])
-    rows = em.read_rows(table, trials=trials, drop_missing=drop_missing)
+    if trials is None and failures is None:
+        trials = _usual_trials(em.data, table)
+    rows = em.read_rows(
+        table, trials=trials, failures=failures, missing=missing, drop_missing=drop_missing
+    )
     added = _labelled("", em.mixture.evaluate(em.table, rows.values)[0])
     if isinstance(run, Comparison):
         added |= _labelled("posterior_", posterior_memberships(em.mixture, run.idata, rows.values))
@@ -103,6 +115,17 @@ def predict(
     labelled = frame.assign(**{prefix + name: values for name, values in added.items()})
     labelled.attrs["notes"] = rows.account
     return labelled
+
+
+def _usual_trials(fitted: Observations, table: Table) -> int | str | None:
+    """Where the trials are, if the table doesn't give them as the fitted rows did."""
+    if not fitted.has_trials or fitted.columns[-1] != "trials":
+        return None
+    names, trials = set(map(fold, table.names)), fitted.values[:, -1]
+    if fitted.failures:
+        return "trials" if "trials" in names and fold(fitted.failures) not in names else None
+    lacks_trials = "trials" not in names and (table.named or len(names) == 1)
+    return int(trials[0]) if lacks_trials and trials.min() == trials.max() else None
 
 
 def _labelled(prefix: str, probabilities: Array) -> dict[str, Any]:

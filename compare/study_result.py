@@ -58,7 +58,7 @@ class Study:
         """What `summary.json` holds."""
         names = ("summary", "verdicts", "causes", "cost")
         tables = {name: getattr(self, name).to_dict("records") for name in names}
-        return plain(identity(self.spec) | {"folder": str(self.folder)} | tables)
+        return plain(identity(self.spec) | tables)
 
     def write(self) -> None:
         for name in TABLES:

@@ -1,14 +1,13 @@
 """Observations from arrays. Every column is meant: nothing is guessed or left out."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.data.errors import InputError
-from mixcheck.data.names import check_counts_apart, find, select
+from mixcheck.data.names import Choice
 from mixcheck.data.observations import Array, Observations
 
 
@@ -40,22 +39,11 @@ def from_array(X: ArrayLike) -> Observations:
     return Observations(values, tuple([f"x{place}" for place in range(values.shape[1])]))
 
 
-def pick_columns(
-    data: Observations, columns: Sequence[str] | None, counts: str | None, *, named: bool
-) -> Observations:
-    """Keep `columns`, and take the row counts from the column `counts`."""
-    if columns is None and counts is None:
-        return data
-    counted = None if counts is None else find(counts, data.columns)
-    if columns is None:
-        chosen = {place: name for place, name in enumerate(data.columns) if place != counted}
-    else:
-        chosen = select(columns, data.columns, named=named)
-    check_counts_apart(counted, chosen)
-    unchanged = list(chosen) == list(range(len(data.columns)))
-    return replace(
-        data,
-        values=data.values if unchanged else data.values.take(list(chosen), axis=1),
-        columns=tuple(chosen.values()),
-        counts=data.counts if counted is None else data.values[:, counted].copy(),
-    )
+def pick_columns(data: Observations, choice: Choice) -> Observations:
+    """The chosen columns, followed by those with a role."""
+    places = [*choice.columns, *choice.roles.values()]
+    names = tuple(choice.names[place] for place in places)
+    if places == list(range(len(data.columns))):
+        return replace(data, columns=names)
+    values = data.values.take(places, axis=1)
+    return replace(data, values=values, columns=names, has_trials=False, failures=None)

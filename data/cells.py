@@ -2,7 +2,8 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from numbers import Number
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 
 from mixcheck.data.observations import Array
 
-MISSING = ("", "na", "n/a", "nan", "#n/a", "<na>", "null", "none", "-", "–", "—", ".", "?")
+MISSING = ("", "na", "n/a", "nan", "<na>", "null", "none", "-", "–", "—", ".", "?")
+SHEET_ERRORS = ("#n/a", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?")
 NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 GAPS = " '\u00a0\u202f\u2019"  # what groups thousands and can't be a decimal mark
 ANY_NOTATION = (
@@ -28,7 +30,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+    return cell.strip().lower() in MISSING + SHEET_ERRORS
 
 
 def is_word(cell: str) -> bool:
@@ -39,18 +41,13 @@ def holds_text(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype) or column.dtype == object
 
 
-def as_text(column: pd.Series) -> pa.ChunkedArray:
-    return pa.chunked_array(column.astype("str"))
-
-
-def sample(column: pd.Series) -> list[str]:
-    """Cells from all over a column, leaving out the missing ones."""
+def sample(column: pd.Series, kind: type = object) -> list[str]:
+    """Cells of one kind from all over a column, leaving out the missing ones."""
     cells = column.iloc[:: 1 + len(column) // ROWS_SAMPLED].dropna().tolist()
-    return [str(cell).strip() for cell in cells if not is_missing(str(cell))]
+    return [str(c).strip() for c in cells if isinstance(c, kind) and not is_missing(str(c))]
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     decimal: str
     grouped: bool  # whether the other mark may be read as grouping thousands
 
@@ -72,13 +69,12 @@ def guess_notation(cells: list[str]) -> Notation:
 def to_numbers(column: pd.Series, notation: Notation) -> tuple[Array, NDArray[np.bool_]]:
     """The column as floats, NaN where there is no number; and which of those cells hold text."""
     unreadable = np.zeros(len(column), dtype=bool)
-    if column.dtype == np.float64:
-        return column.to_numpy(), unreadable
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan), unreadable
-    values = np.empty(len(column))
-    start = 0
-    for chunk in as_text(column).chunks:  # in pieces, so one odd cell slows only its own piece
+    if column.dtype == object and notation.decimal == ",":  # a number cell's point is no guess
+        column = column.map(lambda c: str(c).replace(".", ",") if isinstance(c, Number) else c)
+    values, start = np.empty(len(column)), 0
+    for chunk in pa.chunked_array(column.astype("str")).chunks:  # an odd cell slows only its chunk
         rows = slice(start, start + len(chunk))
         values[rows], unreadable[rows] = _parse(chunk, notation)
         start = rows.stop
@@ -87,17 +83,19 @@ def to_numbers(column: pd.Series, notation: Notation) -> tuple[Array, NDArray[np
 
 def _parse(cells: pa.Array, notation: Notation) -> tuple[Array, NDArray[np.bool_] | bool]:
     with suppress(pa.ArrowInvalid):  # the quick way, which needs every cell to be a plain number
-        return _floats(_with_point(pc.ascii_trim_whitespace(cells), notation)), False
-    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-    missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING))
-    cells = _with_point(_ungrouped(pc.replace_substring(cells, "−", "-"), notation), notation)
+        plain = _with_point(pc.ascii_trim_whitespace(cells), notation)
+        return np.asarray(plain.cast(pa.float64())), False
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells.fill_null("")), "−", "-")
+    missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING + SHEET_ERRORS))
+    other_mark = "." if notation.decimal == "," else ","
+    gap = f"[{GAPS}{other_mark if notation.grouped else ''}]"
+    thousands = rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{notation.decimal}]\d*)?$"
+    if (is_grouped := pc.match_substring_regex(cells, thousands)).true_count:
+        cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, gap, ""), cells)
+    cells = _with_point(cells, notation)
     readable = pc.match_substring_regex(cells, NUMBER)
-    unreadable = ~pc.or_(readable, missing).to_numpy(zero_copy_only=False)
-    return _floats(pc.if_else(readable, cells, None)), unreadable
-
-
-def _floats(cells: pa.Array) -> Array:
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    numbers = pc.if_else(readable, cells, None).cast(pa.float64())
+    return np.asarray(numbers), ~np.asarray(pc.or_(readable, missing))
 
 
 def _with_point(cells: pa.Array, notation: Notation) -> pa.Array:
@@ -105,13 +103,3 @@ def _with_point(cells: pa.Array, notation: Notation) -> pa.Array:
         return cells
     # Among decimal commas, a point must not pass for a decimal mark.
     return pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-
-
-def _ungrouped(cells: pa.Array, notation: Notation) -> pa.Array:
-    other_mark = "." if notation.decimal == "," else ","
-    gap = f"[{GAPS}{other_mark if notation.grouped else ''}]"
-    thousands = rf"^[-+]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{notation.decimal}]\d*)?$"
-    is_grouped = pc.match_substring_regex(cells, thousands)
-    if not is_grouped.true_count:
-        return cells
-    return pc.if_else(is_grouped, pc.replace_substring_regex(cells, gap, ""), cells)

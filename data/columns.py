@@ -1,130 +1,78 @@
 """Observations from a table: which columns to fit, and their cells as numbers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mixcheck.data import roles
 from mixcheck.data.cells import Notation, guess_notation, holds_text, is_number, sample, to_numbers
 from mixcheck.data.errors import InputError
-from mixcheck.data.names import check_counts_apart, find, listed, select
-from mixcheck.data.observations import Array, Observations
+from mixcheck.data.names import Wanted, choose, listed
+from mixcheck.data.observations import Observations
+from mixcheck.data.roles import Column
 from mixcheck.data.table import Table
-from mixcheck.data.validation import check_width
 
 LONGEST_CELL_QUOTED = 40
 
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    name: str
-    cells: pd.Series
-    values: Array  # NaN where there is no number
-    unreadable: NDArray[np.bool_]  # the cells that are neither numbers nor missing
-
-
-def from_table(
-    table: Table, columns: Sequence[str] | None, counts: str | None, *, counted: bool
-) -> Observations:
-    """`counts` names the column of row counts. `counted` also covers counts given as an array."""
+def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: bool) -> Observations:
+    """The columns to fit, followed by those with a role. `counted` rows have their counts."""
     if table.frame.empty:
         raise InputError(f"There is nothing to fit: {table.source or 'the table'} has no rows.")
-    names = table.names
-    numbered = not table.named and table.lines is not None
-    counts_place = None if counts is None else find(counts, names, numbered=numbered)
-    if columns is None:
-        places = {place: name for place, name in enumerate(names) if place != counts_place}
-    else:
-        places = select(columns, names, named=table.named, numbered=numbered)
-    check_counts_apart(counts_place, places)
-
+    is_headerless = not table.named and table.lines is not None
+    choice = choose(wanted, table.names, named=table.named, numbered=is_headerless)
     data = Observations(np.empty((len(table.frame), 0)), (), None, table.lines, table.source)
     roles.refuse_labelled_total(table.frame, data)
-    notation = _notation(table, list(places))
-    if columns is None:
-        chosen, left_out = _measurements(table, places, notation, counted)
-    else:
-        check_width(len(places))
-        chosen, left_out = [_read(table, *column, notation) for column in places.items()], []
+    places = [*choice.columns, *choice.roles.values()]
+    cells = {place: _blanked(table.frame.iloc[:, place], missing) for place in places}
+    texts = [
+        cell for column in cells.values() if holds_text(column) for cell in sample(column, str)
+    ]
+    notation = Notation(table.decimal, grouped=True) if table.decimal else guess_notation(texts)
+
+    def read(place: int) -> Column:
+        return Column(choice.names[place], cells[place], *to_numbers(cells[place], notation))
+
+    text = [] if wanted.columns else [place for place in choice.columns if _is_text(cells[place])]
+    left_out = [f"column {choice.names[place]!r}, which holds text" for place in text]
+    chosen = [read(place) for place in choice.columns if place not in text]
+    if not wanted.columns:
+        if table.may_be_decimals and not wanted.roles:
+            raise InputError(
+                "Each line could be one number with a decimal comma, or two whole numbers. "
+                "Give --decimal ',' for one column, or --separator ',' for two."
+            )
+        chosen = roles.measurements(chosen, left_out, counted=counted)
+    if not chosen:
+        why = f"left out {'; '.join(left_out[:3])}" if left_out else "each has another role"
+        raise InputError(f"No column is left to fit: {why}. Name some with --columns.")
+    chosen += map(read, choice.roles.values())
+    names = [column.name for column in chosen]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"Several columns are named {listed(repeated)}. Rename all but one.")
     for column in chosen:
         _refuse_unreadable(column, table, data)
-    if counts_place is not None:
-        frequencies = _read(table, counts_place, names[counts_place], notation)
-        _refuse_unreadable(frequencies, table, data)
-        data = replace(data, counts=frequencies.values)
 
     values = np.empty((len(table.frame), len(chosen)))
     np.stack([column.values for column in chosen], axis=1, out=values)
     notes = (*table.notes, *(f"Left out {why}." for why in left_out))
-    data = replace(data, values=values, columns=tuple(c.name for c in chosen), notes=notes)
+    data = replace(data, values=values, columns=tuple(names), notes=notes)
     if table.lines is not None and not counted:
         roles.refuse_unlabelled_total(data)
     return data
 
 
-def _notation(table: Table, places: list[int]) -> Notation:
-    if table.decimal:
-        return Notation(table.decimal, grouped=True)
-    columns = (table.frame.iloc[:, place] for place in places)
-    cells = [cell for column in columns if holds_text(column) for cell in sample(column)]
-    return guess_notation(cells)
+def _blanked(cells: pd.Series, missing: list[str]) -> pd.Series:
+    if missing and holds_text(cells):
+        return cells.mask(cells.astype("str").str.strip().str.casefold().isin(missing))
+    return cells
 
 
-def _read(table: Table, place: int, name: str, notation: Notation) -> Column:
-    cells = table.frame.iloc[:, place]
-    return Column(name, cells, *to_numbers(cells, notation))
-
-
-def _measurements(
-    table: Table, places: dict[int, str], notation: Notation, counted: bool
-) -> tuple[list[Column], list[str]]:
-    """The columns to fit when the user names none, and why each other one is left out."""
-    numeric, left_out = [], []
-    for place, name in places.items():
-        if text := _text_in(table.frame.iloc[:, place]):
-            left_out.append(f"column {name!r}, which holds text such as {_quoted(text)}")
-            continue
-        column = _read(table, place, name, notation)
-        if np.isnan(column.values).all() and not sample(column.cells):
-            left_out.append(f"column {name!r}, which holds no numbers")
-        elif roles.is_id(column.cells, column.values):
-            left_out.append(f"column {name!r}, which looks like an id or a label")
-        else:
-            numeric.append(column)
-    if not counted:
-        roles.refuse_frequency_column([column.name for column in numeric])
-
-    # A frequency table's values go up one at a time too, but then no other column varies.
-    runs = [column for column in numeric if roles.is_row_number(column.name, column.values)]
-    chosen = [column for column in numeric if column not in runs]
-    if len(places) == 1 or (counted and not any(map(_varies, chosen))):
-        chosen, runs = numeric, []
-    left_out += [f"column {column.name!r}, which looks like a row number" for column in runs]
-
-    if not chosen:
-        why = f"left out {'; '.join(left_out[:3])}" if left_out else "there are only counts"
-        raise InputError(f"No column is left to fit: {why}. Name some with --columns.")
-    check_width(len(chosen))
-    names = [column.name for column in chosen]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"Several columns are named {listed(repeated)}. Rename all but one.")
-    return chosen, left_out
-
-
-def _text_in(cells: pd.Series) -> str | None:
-    """An example of the text that fills most of a column. Fewer words than that are typos."""
-    if cells.dtype.kind in "iuf":
-        return None
-    filled = sample(cells)
-    words = [cell for cell in filled if not is_number(cell)]
-    return words[0] if len(words) > len(filled) / 2 else None
-
-
-def _varies(column: Column) -> bool:
-    return bool(np.fmin.reduce(column.values) < np.fmax.reduce(column.values))
+def _is_text(cells: pd.Series) -> bool:
+    """Whether words fill most of a column. Fewer words than that are typos."""
+    filled = [] if cells.dtype.kind in "iuf" else sample(cells)
+    return sum(map(is_number, filled)) < len(filled) / 2
 
 
 def _refuse_unreadable(column: Column, table: Table, data: Observations) -> None:
@@ -133,16 +81,12 @@ def _refuse_unreadable(column: Column, table: Table, data: Observations) -> None
         return
     cell = str(column.cells.iloc[rows[0]])
     others = f", like {len(rows) - 1:,} more below it" if len(rows) > 1 else ""
-    cure = "Correct it, or choose other columns with --columns."
+    cure = "declare it with --missing, or choose other columns with --columns"
     if is_number(cell) and table.decimal is None:
-        cure = "Correct it, or give the decimal mark with --decimal '.' or --decimal ','."
+        cure = "or give the decimal mark with --decimal '.' or --decimal ','"
     elif rows[0] == 0 and not table.named and table.lines is not None:
-        cure = f"Correct it, or give --header {table.lines[0]} if that line names the columns."
+        cure = f"or give --header {table.lines[0]} if that line names the columns"
     raise InputError(
-        f"Can't read {_quoted(cell)} in column {column.name!r} at {data.where(rows[0])} "
-        f"as a number{others}. {cure}"
+        f"Can't read {cell[:LONGEST_CELL_QUOTED]!r} in column {column.name!r} at "
+        f"{data.where(rows[0])} as a number{others}. Correct it, {cure}."
     )
-
-
-def _quoted(cell: str) -> str:
-    return repr(cell if len(cell) <= LONGEST_CELL_QUOTED else cell[:LONGEST_CELL_QUOTED] + "…")

@@ -1,64 +1,74 @@
 """Tables from text: CSV, TSV and columns set apart by spaces."""
 
 import csv
+import io
 import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 
 from mixcheck.data.cells import is_number, is_word
 from mixcheck.data.errors import InputError
-from mixcheck.data.layout import LINES_INSPECTED, Layout, Rows, find_layout, to_table
-from mixcheck.data.rows import COMMENT, read_rows
+from mixcheck.data.layout import LINES_INSPECTED, Rows, find_layout, to_table
+from mixcheck.data.rows import COMMENT, arrow_copy, read_cells, tidy
 from mixcheck.data.table import FileOptions, Table
 
 SEPARATORS = "\t;|, "  # those least likely to occur inside a cell come first
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+FEW_ROWS = 50  # among more, some decimals would start with a zero
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?")
-LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
 
 
 def read_delimited(text: bytes, options: FileOptions, *, as_written: bool) -> Table:
     """`text` is UTF-8. Unless `as_written`, plain numbers may become floats, which is quicker."""
     header = options.get("header")
-    end = _line_start(text, max(header or 0, 0) + LINES_INSPECTED)
-    head = [line.decode() for line in text[:end].splitlines()]
+    inspected = max(header or 0, 0) + LINES_INSPECTED
+    head = list(islice(io.TextIOWrapper(io.BytesIO(text), "utf-8"), inspected))
     lines = ["" if COMMENT.match(line) and n != header else line for n, line in enumerate(head, 1)]
     separator = _separator([line for line in lines[header or 0 :] if line.strip()], options)
     rows = _split(lines, separator)
-    if _has_row_names(lines, rows, separator):
+    # Between commas, a cell too many may also be half of a number, unless R's quotes show.
+    if _has_row_names(rows) and (separator != "," or lines[1].startswith('"')):
         rows[0].insert(0, "")
     layout = find_layout(rows, header)
-    if header is None and layout.names is None and layout.start:
-        layout = _with_commented_header(layout, head[layout.start - 1], separator)
+    if header is None and layout.names is None and head[: layout.start]:
+        comment = head[layout.start - 1]  # NumPy writes the names as a comment
+        names = _split([comment.lstrip("# ")], separator)[0]
+        if comment.startswith("#") and len(names) == layout.width and all(map(is_word, names)):
+            layout = replace(layout, names=names, notes=layout.notes[:-1])
 
-    if separator == " ":
-        text = _single_spaced(text)
     keep_text = as_written or options.get("decimal") == ","
-    cells, line_numbers = read_rows(
-        pa.py_buffer(text)[_line_start(text, layout.start) : _last_line_end(text)],
-        layout,
-        separator,
-        floats=[] if keep_text else _plain_columns(rows[layout.start :], layout.width),
-        has_quotes=b'"' in text,
-    )
+    floats = [] if keep_text else _plain_columns(rows[layout.start :], layout.width)
+    text = (_single_spaced(text) if separator == " " else text).rstrip(b"\r\n")
+    buffer, line_numbers = arrow_copy(text), np.arange(layout.start, text.count(b"\n") + 1) + 1
     del text  # it is as large as the file
+    cells = None
+    if not re.search(f'{re.escape(separator)} +"', "".join(head)):  # Arrow would keep the quotes
+        with suppress(pa.ArrowInvalid):
+            cells = read_cells(buffer, layout, separator, floats)
+    if cells is None or len(cells) != len(line_numbers):
+        buffer, line_numbers = tidy(buffer, layout, separator)
+        cells = read_cells(buffer, layout, separator, floats)
+    del buffer
     frame = cells.to_pandas(split_blocks=True, self_destruct=True)
     pa.default_memory_pool().release_unused()
-    return to_table(frame, line_numbers, layout)
+    is_settled = layout.names or options.get("separator") or options.get("decimal")
+    in_doubt = not is_settled and _may_be_decimals(lines[layout.start :])
+    return replace(to_table(frame, line_numbers, layout), may_be_decimals=in_doubt)
 
 
-def _line_start(text: bytes, skipped: int) -> int:
-    """The offset of the line that follows `skipped` others."""
-    ends = islice(LINE_END.finditer(text), min(skipped, len(text)))
-    return max((end.end() for end in ends), default=0)
-
-
-def _last_line_end(text: bytes) -> int:
-    """Where the trailing blank lines start, found without copying the text."""
-    tail = text[-LINES_INSPECTED:]
-    return len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
+def _may_be_decimals(lines: list[str]) -> bool:
+    """Decimals show in a leading zero, but for one digit, one whole part, or a few rows."""
+    filled = [line.strip() for line in lines if line.strip()]
+    if not filled or not all(re.fullmatch(r"-?\d+,\d+", line) for line in filled):
+        return False
+    before, after = np.array([line.split(",") for line in filled], dtype=float).T
+    are_few = len(filled) < FEW_ROWS and any(before > after)  # unless they are heads and tosses
+    could_hide = are_few or after.max() < 10 or np.ptp(before) == 0
+    return bool(np.ptp(after) and (could_hide or re.search(r",0\d", "".join(lines))))
 
 
 def _plain_columns(rows: Rows, width: int) -> list[int]:
@@ -72,7 +82,7 @@ def _plain_columns(rows: Rows, width: int) -> list[int]:
 def _split(lines: list[str], separator: str) -> Rows:
     """A list of cells for each line. A row that spans lines leaves the later ones empty."""
     if separator == " ":
-        lines = [line.replace("\t", " ").strip(" ") for line in lines]
+        lines = [line.replace("\t", " ").strip() for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: Rows = []
     for row in reader:
@@ -100,23 +110,13 @@ def _separator(lines: list[str], options: FileOptions) -> str:
     return next((mark for mark in SEPARATORS.strip(" ") if body and mark in body[0]), "\t")
 
 
-def _has_row_names(lines: list[str], rows: Rows, separator: str) -> bool:
+def _has_row_names(rows: Rows) -> bool:
     """Whether R wrote this: each row starts with a name, for which the header has no cell."""
     if len(rows) < 2 or not rows[0] or len(rows[1]) != len(rows[0]) + 1 or not rows[1][-1]:
         return False
-    if not all(map(is_word, rows[0])) or not any(map(is_number, rows[1][1:])):
-        return False
     labels = [row[0] for row in rows[1:] if row]
-    counts_up = separator != "," and labels == [str(n + 1) for n in range(len(labels))]
-    return counts_up or (lines[0].startswith('"') and lines[1].startswith('"'))
-
-
-def _with_commented_header(layout: Layout, line: str, separator: str) -> Layout:
-    """Take the names from a comment just above the rows, where NumPy writes them."""
-    names = _split([line.lstrip("# ")], separator)[0]
-    if line.startswith("#") and len(names) == layout.width and all(map(is_word, names)):
-        return replace(layout, names=names, notes=layout.notes[:-1])
-    return layout
+    are_names = len(set(labels)) == len(labels) and all(n.isdecimal() or is_word(n) for n in labels)
+    return are_names and all(map(is_word, rows[0])) and any(map(is_number, rows[1][1:]))
 
 
 def _single_spaced(text: bytes) -> bytes:

@@ -1,15 +1,17 @@
 """Files in, tables out. The extension chooses the format, and anything unknown is text."""
 
 import csv
+import re
 import sys
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.io.common import get_handle
 
 from mixcheck.data.cells import is_number
 from mixcheck.data.delimited import read_delimited
@@ -21,7 +23,9 @@ from mixcheck.data.table import FileOptions, Table, refuse_options
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
-TEXT_OPTIONS = ("header", "separator", "decimal", "encoding")
+# A header's few letters can't tell one code page from another, so there is only Excel's usual one.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has so many accents in a row
 
 
 def read_file(path: Path, options: FileOptions, *, as_written: bool) -> Table:
@@ -29,51 +33,54 @@ def read_file(path: Path, options: FileOptions, *, as_written: bool) -> Table:
     decimal = options.get("decimal")
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
-    is_piped = str(path) == "-"
-    try:
-        with nullcontext(sys.stdin.buffer) if is_piped else path.expanduser().open("rb") as file:
-            if path.suffix.lower() in WORKBOOKS:
-                table = _workbook(file, options)
-            elif path.suffix.lower() in PARQUET:
-                table = _parquet(file, options)
-            else:
-                refuse_options(options, "a text file", allowed=TEXT_OPTIONS)
-                table = read_delimited(_utf8(file, options), options, as_written=as_written)
-    except FileNotFoundError:
+    is_piped, file = str(path) == "-", path.expanduser().absolute()
+    if not is_piped and not file.exists():
         raise InputError(
             f"No file or example is named {str(path)!r}. The examples are {', '.join(EXAMPLES)}."
-        ) from None
+        )
+    try:
+        if path.suffix.lower() in WORKBOOKS:
+            table = _workbook(file, options)
+        elif path.suffix.lower() in PARQUET:
+            table = _parquet(file, options)
+        else:
+            refuse_options(options, "a text file", ("header", "separator", "decimal", "encoding"))
+            source = sys.stdin.buffer if is_piped else file
+            table = read_delimited(_utf8(source, options), options, as_written=as_written)
     except (OSError, csv.Error, pa.ArrowException) as error:
-        raise InputError(f"Can't read {str(path)!r}: {_one_line(error)}.") from None
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
+        raise InputError(f"Can't read {str(path)!r}: {cause}.") from None
     return replace(table, source="stdin" if is_piped else path.name, decimal=decimal)
 
 
-def _one_line(error: Exception) -> str:
-    return " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
-
-
-def _utf8(file: BinaryIO, options: FileOptions) -> bytes:
-    content, encoding = file.read(), options.get("encoding")
-    if encoding is None and content.isascii():
+def _utf8(source: Path | BinaryIO, options: FileOptions) -> bytes:
+    try:
+        with get_handle(source, "rb", compression="infer", is_text=False) as opened:
+            content = opened.handle.read()
+    except Exception as error:  # each kind of compression has errors of its own
+        raise OSError(getattr(error, "strerror", None) or error) from None
+    if (encoding := options.get("encoding")) is None:
+        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+        if (encoding := found["encoding"]) is None:
+            raise OSError(f"it is a binary file ({found['mime_type']}). Save its table as CSV")
+        if encoding == "Windows-1252" and OTHER_SCRIPT.search(content):
+            raise OSError("name its code page with --encoding, such as gb18030, cp1251 or cp1252")
+    if encoding == "ascii" and content.isascii():
         return content  # spares two copies of a large file
     try:
-        return content.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
-    except UnicodeError:
-        raise InputError(
-            f"The file is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, "
-            "such as cp1252, gb18030 or utf-16."
-        ) from None
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is unknown. Try cp1252 or utf-16.") from None
+        return content.decode(encoding).removeprefix("\ufeff").encode()
+    except (UnicodeError, LookupError):
+        raise OSError(f"it is not {encoding} text. Name its --encoding, such as gb18030") from None
 
 
-def _parquet(file: BinaryIO, options: FileOptions) -> Table:
+def _parquet(file: Path, options: FileOptions) -> Table:
     refuse_options(options, "a Parquet file", allowed=("decimal",))
-    frame = pd.read_parquet(file)
-    return Table(frame.reset_index() if any(frame.index.names) else frame)
+    with pa.OSFile(str(file)) as opened:  # Arrow's threads must hold nothing of Python's
+        frame = pd.read_parquet(opened)
+    return Table(frame.reset_index([n for n in frame.index.names if n and n not in frame.columns]))
 
 
-def _workbook(file: BinaryIO, options: FileOptions) -> Table:
+def _workbook(file: Path, options: FileOptions) -> Table:
     refuse_options(options, "a workbook", allowed=("header", "decimal", "sheet"))
     try:
         from python_calamine import CalamineError
@@ -83,31 +90,22 @@ def _workbook(file: BinaryIO, options: FileOptions) -> Table:
             "or save the sheet as CSV."
         ) from None
     try:
-        sheets = pd.read_excel(
+        sheets = pd.read_excel(  # as objects, so that a number cell stays a number
             file, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
     except CalamineError as error:
-        raise InputError(f"Can't read the workbook: {_one_line(error)}. Save it again.") from None
+        raise OSError(f"{error}. Save it again") from None
 
-    name = _choose_sheet(sheets, options.get("sheet"))
-    cells = sheets[name].astype("str").fillna("")
-    header = options.get("header")
-    layout = find_layout(cells.head((header or 0) + LINES_INSPECTED).to_numpy().tolist(), header)
-    if len(sheets) > 1:
-        layout = replace(layout, notes=(f"Read sheet {name!r}.", *layout.notes))
-    return to_table(cells.iloc[layout.start :], np.arange(layout.start, len(cells)) + 1, layout)
-
-
-def _choose_sheet(sheets: dict[str, pd.DataFrame], wanted: str | None) -> str:
-    """The sheet that was asked for, or else the only one with numbers."""
-    if wanted is not None:
-        matches = [name for name in sheets if fold(name) == fold(wanted)]
-        problem = f"No sheet is named {wanted!r}"
+    names, header = list(sheets), options.get("header")
+    heads = {n: sheets[n].head((header or 0) + LINES_INSPECTED).map(str).to_numpy() for n in names}
+    if (wanted := options.get("sheet")) is not None:
+        matches = [name for name in names if fold(name) == fold(wanted)]
     else:
-        heads = {name: cells.head(LINES_INSPECTED).to_numpy() for name, cells in sheets.items()}
-        matches = [name for name in sheets if any(is_number(str(c)) for c in heads[name].flat)]
-        matches = matches or list(sheets)
-        problem = "Several sheets could hold the data"
+        matches = [name for name in names if any(map(is_number, heads[name].flat))] or names
     if len(matches) != 1:
-        raise InputError(f"{problem}. Choose among {listed(list(sheets))} with --sheet.")
-    return matches[0]
+        raise InputError(f"Which sheet holds the data? Choose among {listed(names)} with --sheet.")
+    [name] = matches
+    cells, layout = sheets[name], find_layout(heads[name].tolist(), header)
+    if len(names) > 1:
+        layout = replace(layout, notes=(f"Read sheet {names.index(name) + 1}.", *layout.notes))
+    return to_table(cells.iloc[layout.start :], np.arange(layout.start, len(cells)) + 1, layout)

@@ -3,21 +3,24 @@
 pandas and pyarrow are imported only when a table turns up, so arrays never wait for them.
 """
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from mixcheck.data import counting
 from mixcheck.data.arrays import from_array, pick_columns
 from mixcheck.data.errors import InputError
 from mixcheck.data.examples import example_named
+from mixcheck.data.missing import with_codes_named, without_codes
+from mixcheck.data.names import Wanted, choose, fold
 from mixcheck.data.observations import Observations
 from mixcheck.data.table import FileOptions, Table, refuse_options
-from mixcheck.data.validation import validate, with_counts, with_trials
+from mixcheck.data.validation import validate
 
 
 def observe(
@@ -25,43 +28,66 @@ def observe(
     *,
     columns: Sequence[str | int] | None = None,
     counts: str | int | ArrayLike | None = None,
-    trials: int | None = None,
+    trials: int | str | None = None,
+    failures: str | int | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
     drop_missing: bool = False,
     **options: Unpack[FileOptions],
 ) -> Observations:
-    """Validated observations from an array, DataFrame, Table, file or example's name.
+    """Validated observations from an array, dataframe, Table, file or example's name.
 
-    `columns` are the ones to fit; by default all but text, ids and row numbers. `counts` is a
-    column's name or an array, and says how often each row occurred. `trials` is appended as a
-    last column. `drop_missing` drops rows with missing cells instead of refusing them.
+    Parameters
+    ----------
+    columns : the columns to fit; by default all but text, ids and row numbers.
+    counts : how often each row occurred, as a column's name or an array.
+    trials : binomial trials, as one number for every row or a column's name.
+    failures : the column that, added to the successes, gives the trials.
+    missing : codes that stand for a missing cell. "none" says that numbers like −999 are real.
+    drop_missing : drop rows with missing cells, instead of refusing them.
+    options : what settles an ambiguous file: see `FileOptions`.
     """
     if counts is None and (example := example_named(X)):
         counts = example.counts
-    if isinstance(columns, str | int):
-        columns = [columns]
-    names = None if columns is None else [str(name) for name in columns]
-    counts_name = str(counts) if isinstance(counts, str | int) else None
+    if trials is not None and failures is not None:
+        raise InputError("Give either --trials or --failures: each follows from the other.")
+    roles = {"trials": trials} if isinstance(trials, str) else {}
+    for role, column in {"failures": failures, "counts": counts}.items():  # the counts come last
+        if isinstance(column, str | int):
+            roles[role] = str(column)
+    wanted = Wanted(None if columns is None else _as_texts(columns), roles)
+    codes = [] if missing is None else [fold(code) for code in _as_texts(missing)]
 
-    if _is_table(X):
+    if is_table := _is_table(X):
         from mixcheck.data.columns import from_table
 
         table = _table(X, options, as_written=False)
-        data = from_table(table, names, counts_name, counted=counts is not None)
-    elif isinstance(X, Observations):
-        refuse_options(options, "data in memory")
-        if names is None and counts is None and trials is None:
-            return X
-        if counts is not None and X.counts is not None:
-            raise InputError("These observations already have counts. Leave out --counts.")
-        data = pick_columns(X, names, counts_name, named=True)
+        data = from_table(table, wanted, codes, counted=counts is not None)
     else:
         refuse_options(options, "data in memory")
-        data = pick_columns(from_array(X), names, counts_name, named=False)
+        data = X if isinstance(X, Observations) else from_array(X)
+        if data is X and all(o is None for o in (columns, counts, trials, failures, missing)):
+            return data
+        if counts is not None and data.counts is not None:
+            raise InputError("These observations already have counts. Leave out --counts.")
+        if columns is not None or roles:
+            data = pick_columns(data, choose(wanted, data.columns, named=data is X))
 
-    if counts is not None and counts_name is None:
-        data = with_counts(data, counts)
-    data = validate(data, drop_missing=drop_missing)
-    return data if trials is None else with_trials(data, trials)
+    if "counts" in roles:
+        data = counting.with_last_column_as_counts(data)
+    elif counts is not None:
+        data = counting.with_counts(data, counts)
+    data = validate(without_codes(data, codes), drop_missing=drop_missing)
+    if "none" not in codes and not isinstance(X, Observations):
+        data = with_codes_named(data, ask=is_table)  # an array is meant as it stands
+    if trials is None and failures is None:
+        return data
+    if trials is not None and "trials" not in roles:
+        data = counting.with_constant_trials(data, trials)
+    return counting.as_successes_and_trials(data, from_failures=failures is not None)
+
+
+def _as_texts(one_or_many: Any) -> list[str]:
+    return [str(item) for item in ([one_or_many] if np.isscalar(one_or_many) else one_or_many)]
 
 
 def read_table(source: Any, **options: Unpack[FileOptions]) -> Table:
@@ -85,14 +111,30 @@ def _table(source: Any, options: FileOptions, *, as_written: bool) -> Table:
     if isinstance(source, Observations):
         frame = pd.DataFrame(source.values, columns=source.columns)
         return Table(frame, source.lines, source.source, notes=source.notes)
-    frame = pd.DataFrame(source if _is_table(source) else from_array(source).values)
+    if not isinstance(source, pd.DataFrame | pd.Series):
+        source = _to_pandas(source) if _is_table(source) else from_array(source).values
+    frame = pd.DataFrame(source)
     if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
         return Table(frame.add_prefix("x"), named=False)
     return Table(frame)
 
 
 def _is_table(X: object) -> bool:
-    pandas = sys.modules.get("pandas")
-    return isinstance(X, str | PathLike | Table) or (
-        pandas is not None and isinstance(X, pandas.DataFrame | pandas.Series)
-    )
+    if isinstance(X, np.ndarray | list | tuple | Observations):
+        return False
+    if isinstance(X, str | PathLike | Table) or hasattr(X, "__arrow_c_stream__"):
+        return True
+    import narwhals as nw
+
+    return isinstance(nw.from_native(X, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def _to_pandas(source: Any) -> Any:
+    import narwhals as nw
+
+    frame = nw.from_native(source, pass_through=True, allow_series=True)
+    if isinstance(frame, nw.Series):
+        return frame.to_pandas().rename(frame.name or None)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        frame = nw.from_arrow(source, backend="pyarrow")
+    return frame.lazy().collect().to_pandas()

@@ -1,6 +1,8 @@
 """Finding the columns that the user asked for."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from mixcheck.data.errors import InputError
 from mixcheck.data.table import name_by_place
@@ -13,13 +15,58 @@ def fold(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def are_nameless(names: Sequence[str]) -> bool:
+    """Whether these are the names that an array's or a headerless file's columns are given."""
+    return all(re.fullmatch(r"x(0|[1-9]\d*)|column \d+", name) for name in names)
+
+
 def listed(names: Sequence[str]) -> str:
-    more = len(names) - MOST_NAMES_LISTED
-    return ", ".join(map(repr, names[:MOST_NAMES_LISTED])) + f" and {more:,} more" * (more > 0)
+    shown, more = ", ".join(map(repr, names[:MOST_NAMES_LISTED])), len(names) - MOST_NAMES_LISTED
+    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
-def find(wanted: str, names: Sequence[str], *, numbered: bool = False) -> int:
-    """The place of one column. `numbered` columns also answer to "1", "2", …"""
+class Wanted(NamedTuple):
+    """The columns that the user named."""
+
+    columns: list[str] | None  # to fit; None leaves the choice to us
+    roles: dict[str, str]  # the column of any of "counts", "trials" and "failures"
+
+
+class Choice(NamedTuple):
+    """Where those columns are."""
+
+    names: Sequence[str]  # of all columns
+    columns: list[int]  # to fit, or to choose among
+    roles: dict[str, int]
+
+
+def choose(wanted: Wanted, names: Sequence[str], *, named: bool, numbered: bool = False) -> Choice:
+    """Columns that aren't `named` take the wanted names in order, if there are just as many.
+
+    `numbered` columns also answer to "1", "2", …
+    """
+    places: Sequence[int] = range(len(names))
+    if (columns := wanted.columns) is not None:
+        keys = {fold(name) for name in columns}
+        are_new_names = not keys <= set(map(fold, names)) and not any(map(str.isdecimal, keys))
+        if not named and are_new_names and len(columns) == len(names):
+            names = columns
+        places = [_find(name, names, numbered) for name in columns]
+        if not places:
+            raise InputError("--columns is empty. Name at least one column.")
+        if len(set(places)) < len(places):
+            raise InputError(f"--columns names a column twice: {listed(columns)}.")
+    roles = {role: _find(name, names, numbered) for role, name in wanted.roles.items()}
+    others = [place for role, place in roles.items() if role != "counts"]
+    if roles.get("counts") in [*others, *(places if columns else ())]:
+        raise InputError(
+            f"Column {names[roles['counts']]!r} can't be both fitted and the row counts. "
+            "Give it to one option only."
+        )
+    return Choice(names, [place for place in places if place not in roles.values()], roles)
+
+
+def _find(wanted: str, names: Sequence[str], numbered: bool) -> int:
     key = fold(wanted)
     if numbered and key.isdecimal():
         key = name_by_place(int(key) - 1)
@@ -31,30 +78,3 @@ def find(wanted: str, names: Sequence[str], *, numbered: bool = False) -> int:
         hint = " There is no header, so give their numbers." if numbered else ""
         raise InputError(f"No column is named {wanted!r}. The columns are {listed(names)}.{hint}")
     return places[0]
-
-
-def select(
-    wanted: Sequence[str], names: Sequence[str], *, named: bool, numbered: bool = False
-) -> dict[int, str]:
-    """The place and name of each wanted column, in the order asked.
-
-    Columns with no names of their own take the wanted ones in order, if there are just as many.
-    """
-    if not wanted:
-        raise InputError("--columns is empty. Name at least one column.")
-    keys = {fold(name) for name in wanted}
-    are_new_names = not keys <= set(map(fold, names)) and not any(map(str.isdecimal, keys))
-    if not named and are_new_names and len(wanted) == len(set(wanted)) == len(names):
-        return dict(enumerate(wanted))
-    places = [find(name, names, numbered=numbered) for name in wanted]
-    if len(set(places)) < len(places):
-        raise InputError(f"--columns names a column twice: {listed(wanted)}.")
-    return {place: names[place] for place in places}
-
-
-def check_counts_apart(counts: int | None, chosen: dict[int, str]) -> None:
-    if counts in chosen:
-        raise InputError(
-            f"Column {chosen[counts]!r} can't be both fitted and the row counts. "
-            "Take it out of --columns or --counts."
-        )

@@ -1,9 +1,13 @@
 """Numbers that aren't measurements: ids, row numbers, frequencies and totals."""
 
 import re
+from dataclasses import dataclass
+from itertools import permutations
+from shlex import quote
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mixcheck.data.cells import holds_text, sample
 from mixcheck.data.errors import InputError
@@ -14,44 +18,112 @@ ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|idx|uid)|id[ _.-].*|index|row[ _.]?(names?|no|num|number)?|no\.?|nr\.?|#"
     r"|obs|subject|date|timestamp|unnamed: \d+|.*(编号|序号))|.*[a-z](Id|ID)"
 )
+MAYBE_ID_NAME = re.compile(r"(?i)(?!.*(ac|lip|o|hum|flu|sol|liqu|pa)id$).*id")
 FREQUENCY_NAMES = {"count", "counts", "freq", "freq.", "frequency", "frequencies", "频数", "频率"}
 BINOMIAL_NAMES = {"successes", "trials", "heads", "tosses"}
 TOTAL_LABEL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average|合计|总计|平均值?)\W?")
 SHORTEST_RUN = 3
 LONG_RUN = 20  # too long to be chance, in whatever order and from whatever start
+EVEN = 0.9  # the least step of a grid, as a share of the usual one: rounding makes them differ
 FEWEST_SUMMED_CELLS = 10  # fewer small counts can add up to the last one by chance
 
 
-def is_id(column: pd.Series, values: Array) -> bool:
-    """Whole numbers under a name like "id" or no name at all, or codes like 007."""
-    name = str(column.name).strip()
-    cells = sample(column) if holds_text(column) else []
-    if all(map(str.isdecimal, cells)) and any(re.match(r"0\d", cell) for cell in cells):
-        return True
-    return bool(not name or ID_NAME.fullmatch(name)) and not np.any(values > np.floor(values))
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    cells: pd.Series
+    values: Array  # NaN where there is no number
+    unreadable: NDArray[np.bool_]  # the cells that are neither numbers nor missing
+
+    @property
+    def is_whole(self) -> bool:
+        return not np.any(self.values > np.floor(self.values))
+
+    @property
+    def varies(self) -> bool:
+        return bool(np.fmin.reduce(self.values) < np.fmax.reduce(self.values))
+
+    @property
+    def has_leading_zeros(self) -> bool:
+        cells = sample(self.cells, str)
+        return all(map(str.isdecimal, cells)) and any(re.match(r"0\d", cell) for cell in cells)
 
 
-def is_row_number(name: str, values: Array) -> bool:
+def measurements(columns: list[Column], left_out: list[str], *, counted: bool) -> list[Column]:
+    """The columns to fit when the user names none. Adds why each other one is `left_out`."""
+    numeric = []
+    for column in columns:
+        heading = str(column.cells.name).strip()
+        if np.isnan(column.values).all() and not column.unreadable.any():
+            left_out.append(f"column {column.name!r}, which holds no numbers")
+        elif column.has_leading_zeros or (ID_NAME.fullmatch(heading or "id") and column.is_whole):
+            left_out.append(f"column {column.name!r}, which looks like an id or a label")
+        else:
+            numeric.append(column)
+    if not counted:
+        _ask_about_frequencies(numeric)
+    runs = [column for column in numeric if _is_row_number(column)]
+    chosen = [column for column in numeric if column not in runs]
+    # A frequency table's values go up one at a time too, but then no other column varies.
+    if (len(columns) == 1 and not left_out) or (counted and not any(c.varies for c in chosen)):
+        return numeric
+    left_out += [f"column {column.name!r}, which looks like a row number" for column in runs]
+    if len(chosen) > 1 and not counted:
+        _ask_about_ids(chosen)
+    return chosen
+
+
+def _ask_about_ids(columns: list[Column]) -> None:
+    """About whole numbers under a name like "userid", or in sorted blocks before measurements."""
+    for column in columns:
+        leads = column is columns[0] and len(column.values) >= LONG_RUN and column.varies
+        is_grouping = leads and np.all(np.diff(column.values) >= 0) and not columns[-1].is_whole
+        if (is_grouping or MAYBE_ID_NAME.fullmatch(column.name)) and column.is_whole:
+            others = ",".join(other.name for other in columns if other is not column)
+            raise InputError(
+                f"Column {column.name!r} may be an id or a group. If so, leave it out with "
+                f"--columns {quote(others)}; if not, name it there too."
+            )
+
+
+def _is_row_number(column: Column) -> bool:
     """Whole numbers that go up one at a time, or did so before the rows were sorted."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if fold(name) in BINOMIAL_NAMES or len(values) < SHORTEST_RUN:
-        return False
-    if not float(low).is_integer() or high != low + len(values) - 1:
-        return False
-    if len(values) < LONG_RUN and low not in (0, 1):
+    values, low = column.values, np.fmin.reduce(column.values)
+    run = low + np.arange(len(values))
+    if (
+        np.fmax.reduce(values) != run[-1]
+        or fold(column.name) in BINOMIAL_NAMES
+        or not column.is_whole
+    ):
         return False
     if len(values) >= LONG_RUN and np.isfinite(values).all():
         values = np.sort(values)
-    return bool(np.all((values == low + np.arange(len(values))) | np.isnan(values)))
+    is_telling = len(values) >= (SHORTEST_RUN if low in (0, 1) else LONG_RUN)
+    return is_telling and bool(np.all((values == run) | np.isnan(values)))
 
 
-def refuse_frequency_column(names: list[str]) -> None:
-    for name in names:
-        if fold(name) in FREQUENCY_NAMES and len(names) > 1:
-            raise InputError(
-                f"Column {name!r} may say how often each row occurred. If so, give --counts "
-                f"{name}; if not, name the columns to fit with --columns."
-            )
+def _ask_about_frequencies(columns: list[Column]) -> None:
+    """About a column named like frequencies, or whole numbers beside evenly spaced values."""
+    suspects = [column for column in columns if fold(column.name) in FREQUENCY_NAMES]
+    varying = [column for column in columns if column.varies]
+    if len(varying) == 2 and not any(fold(column.name) in BINOMIAL_NAMES for column in varying):
+        pairs = permutations(varying)
+        suspects += [
+            b for a, b in pairs if b.is_whole and b.values.min() >= 0 and _is_grid(a.values)
+        ]
+    if suspects and len(columns) > 1:
+        name = suspects[0].name
+        raise InputError(
+            f"Column {name!r} may say how often each row occurred. If so, give --counts "
+            f"{quote(name)}; if not, name the columns to fit with --columns, or binomial trials "
+            "with --trials."
+        )
+
+
+def _is_grid(values: Array) -> bool:
+    """Whether the values are distinct, and mostly one step apart."""
+    steps = np.diff(np.sort(values))
+    return len(values) >= SHORTEST_RUN and 0 < steps.min() > EVEN * np.median(steps)
 
 
 def refuse_labelled_total(frame: pd.DataFrame, data: Observations) -> None:

@@ -18,7 +18,7 @@ class FileOptions(TypedDict, total=False):
     header: int | None  # the line that holds the column names, or 0 if none does
     separator: str | None  # one character, "tab" or "space"
     decimal: str | None  # "." or ","
-    encoding: str | None  # UTF-8 unless given
+    encoding: str | None  # needed unless it is Unicode or cp1252
     sheet: str | None  # a workbook's sheet, by name
 
 
@@ -33,7 +33,7 @@ def refuse_options(options: FileOptions, source: str, allowed: tuple[str, ...] =
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Every column of a source. `read_table` leaves the cells of CSV and Excel as text."""
+    """Every column of a source. `read_table` leaves the cells of a text file as text."""
 
     frame: "pd.DataFrame"
     lines: NDArray[np.int64] | None = None  # each row's line in its file, from 1
@@ -41,6 +41,7 @@ class Table:
     named: bool = True  # False when there was no header, and the names are ours
     decimal: str | None = None  # the decimal mark, if the user stated it
     notes: tuple[str, ...] = ()
+    may_be_decimals: bool = False  # whether lines like 3,6 were taken for two columns, on a guess
 
     @property
     def names(self) -> tuple[str, ...]:

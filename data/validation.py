@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import replace
-from numbers import Real
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from mixcheck.data.arrays import as_floats
 from mixcheck.data.errors import InputError
-from mixcheck.data.names import fold, listed
+from mixcheck.data.names import listed
 from mixcheck.data.observations import Array, Observations
 
 MOST_COLUMNS = 200
@@ -20,43 +18,16 @@ def validate(data: Observations, *, drop_missing: bool) -> Observations:
     """Refuse what can't be fitted. Missing cells arrive as NaN."""
     if data.values.size == 0:
         raise InputError(f"There is nothing to fit: the data have shape {data.values.shape}.")
-    check_width(len(data.columns))
+    if len(data.columns) > MOST_COLUMNS:
+        raise InputError(
+            f"{len(data.columns):,} columns are more than the limit of {MOST_COLUMNS}. Choose some "
+            "with --columns, or transpose the data if each observation is a column."
+        )
     if not (_is_finite(data.values) and (data.counts is None or _is_finite(data.counts))):
         data = _without_gaps(data, drop_missing)
     if data.counts is not None:
         _check_counts(data, data.counts)
     return data
-
-
-def check_width(width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise InputError(
-            f"{width:,} columns are more than the limit of {MOST_COLUMNS}. Choose some with "
-            "--columns, or transpose the data if each observation is a column."
-        )
-
-
-def with_counts(data: Observations, counts: ArrayLike) -> Observations:
-    frequencies = as_floats(counts, "The counts")
-    if frequencies.shape != (len(data.values),):
-        raise InputError(
-            f"The counts have shape {frequencies.shape}. "
-            f"Give one for each of the {len(data.values):,} rows."
-        )
-    return replace(data, counts=frequencies)
-
-
-def with_trials(data: Observations, trials: float) -> Observations:
-    if not (isinstance(trials, Real) and 1 <= trials <= LARGEST_COUNT and trials % 1 == 0):
-        given = trials if isinstance(trials, Real | str) else type(trials).__name__
-        raise InputError(f"--trials must be one whole number of at least 1, not {given}.")
-    if "trials" in map(fold, data.columns):
-        raise InputError(
-            "The data already have a column 'trials'. "
-            "Leave out --trials, or name only the successes in --columns."
-        )
-    values = np.column_stack([data.values, np.full(len(data.values), float(trials))])
-    return replace(data, values=values, columns=(*data.columns, "trials"))
 
 
 def _is_finite(values: Array) -> bool:

@@ -3,12 +3,14 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from shlex import quote
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import betaln, expit, logit
 
 from mixcheck.data import Array, InputError, Observations
+from mixcheck.data.names import are_nameless
 from mixcheck.em.compiled import kernel
 from mixcheck.em.discrete import EDGE, check_counts
 from mixcheck.em.family import (
@@ -24,7 +26,7 @@ from mixcheck.em.family import (
 )
 
 TRIALS = re.compile(r"((n|num|total)[ _.]?)?(trials?|toss(es)?|flips?|attempts?)|n|total", re.I)
-FAILURES = re.compile(r"((n|num)[ _.]?)?(fail(ure)?s?|tails?|loss(es)?|miss(es)?)", re.I)
+STEADY_ROWS = 10  # failures wouldn't be the same in so many rows, while the successes vary
 
 
 @kernel(LOG_DENSITY)
@@ -63,6 +65,21 @@ def score(table: Array, _: Array, statistics: Array, out: Array) -> None:
         out[k, 0] = (statistics[k, 0] - statistics[k, 1] * odds) / (1 + odds)
 
 
+def _with_plain_trials(data: Observations) -> Observations:
+    """Put the trials last, or ask: two named counts are as often successes and failures."""
+    first, second = data.columns
+    if TRIALS.fullmatch(first) and not TRIALS.fullmatch(second):
+        return replace(data, values=data.values[:, ::-1], columns=(second, first), has_trials=True)
+    successes, others = data.values.T
+    is_steady = len(others) >= STEADY_ROWS and np.ptp(others) == 0 < np.ptp(successes)
+    if TRIALS.fullmatch(second) or are_nameless(data.columns) or is_steady:
+        return replace(data, has_trials=True)
+    raise InputError(
+        f"Is {first!r} out of {second!r} trials, or out of their sum? If {second!r} counts the "
+        f"failures, give --failures {quote(second)}; if the trials, --trials {quote(second)}."
+    )
+
+
 @dataclass(frozen=True)
 class Binomial(Family):
     """Rows are (successes, trials), and the trials may differ from row to row."""
@@ -70,20 +87,16 @@ class Binomial(Family):
     name: ClassVar = "binomial"
     dims: ClassVar = {"p": ()}
     kernels: ClassVar = Kernels(log_density, accumulate, maximise, score)
+    has_trials: ClassVar = True
 
     def check(self, data: Observations) -> Observations:
         if len(data.columns) != 2:
             raise InputError(
                 f"Binomial data have two columns, successes and trials, not {list(data.columns)}. "
-                "Choose them with --columns, or give a constant number of tosses with --trials."
+                "Choose the successes with --columns, and give --trials or --failures."
             )
-        if TRIALS.fullmatch(data.columns[0]) and not TRIALS.fullmatch(data.columns[1]):
-            data = replace(data, values=data.values[:, ::-1], columns=data.columns[::-1])
-        if FAILURES.fullmatch(data.columns[1]):
-            raise InputError(
-                f"Column {data.columns[1]!r} looks like failures, but the second column must be "
-                "the number of trials. Add a column of successes plus failures."
-            )
+        if not data.has_trials:
+            data = _with_plain_trials(data)
         successes, trials = data.values.T
         check_counts(data, successes > trials, "need whole numbers with 0 ≤ successes ≤ trials")
         return data

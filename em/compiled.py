@@ -7,6 +7,7 @@ all families and all shapes of data, and Numba can keep them on disk.
 import hashlib
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, sigutils, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic
 
+from mixcheck.data.interrupts import interrupts_deferred
 from mixcheck.data.progress import announce
 
 vector = types.float64[::1]
@@ -42,8 +44,23 @@ def _compiled_source(folder: Path) -> str:
 
 
 @cache
-def _announce_compiling() -> None:
-    announce("Compiling for this machine, on first use only…")
+def _announce_compiling(why: str) -> None:
+    announce(f"Compiling for this machine, {why}…")
+
+
+class _CacheFile(IndexDataCacheFile):
+    """Numba writes the index before the code, and reuses file names. So if writing fails, the
+    index points to older code. Here the code carries a label that says what it was made from.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, {"made_from": (self._version, self._source_stamp, key), "code": data})
+
+    def load(self, key: Any) -> Any:
+        stored, wanted = super().load(key), (self._version, self._source_stamp, key)
+        return (
+            stored["code"] if isinstance(stored, dict) and stored["made_from"] == wanted else None
+        )
 
 
 class _Cache(FunctionCache):
@@ -52,23 +69,43 @@ class _Cache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         folder = Path(function.__code__.co_filename).parent
-        self._cache_file._source_stamp = (self._cache_file._source_stamp, _compiled_source(folder))
+        stamp = (self._impl.locator.get_source_stamp(), _compiled_source(folder))
+        self._cache_file = _CacheFile(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             loaded = super().load_overload(sig, target_context)
-        except (pickle.UnpicklingError, EOFError, ValueError, RuntimeError):
-            self.flush()
+        except (pickle.UnpicklingError, EOFError, ValueError, RuntimeError, OSError):
+            with suppress(OSError):
+                self.flush()
             loaded = None
         if loaded is None:
-            _announce_compiling()
+            _announce_compiling("on first use only")
         return loaded
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # on a full disk, the next run compiles again
+            super().save_overload(sig, data)
+
+
+class _NoCache(NullCache):
+    def load_overload(self, sig: Any, target_context: Any) -> None:
+        _announce_compiling("as no cache folder is writable (set NUMBA_CACHE_DIR to one)")
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
+    try:
+        return _Cache(function)
+    except RuntimeError:  # Numba found no folder that it can write to
+        return _NoCache()
 
 
 def jit[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, release the GIL, and keep the result on disk."""
     compiled = _njit(nogil=True)(function)
-    compiled._cache = _Cache(function)
+    compiled._cache = _cache_for(function)
+    # LLVM calls back into Python, and an exception raised there is printed and forgotten.
+    compiled.compile = interrupts_deferred()(compiled.compile)
     return compiled
 
 
@@ -87,8 +124,9 @@ class Kernel:
     @cached_property
     def compiled(self) -> Any:
         compiled: Any = CFunc(self._function, self._signature, {}, dict(OPTIONS))
-        compiled._cache = _Cache(self._function)
-        compiled.compile()
+        compiled._cache = _cache_for(self._function)
+        with interrupts_deferred():
+            compiled.compile()
         return compiled
 
     @property

@@ -2,14 +2,15 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data import Array, Observations, observe
-from mixcheck.em import Binomial, Family, Gaussian, Poisson, fit, simulate
+from mixcheck.data import Array, InputError, Observations, observe
+from mixcheck.em import Binomial, Family, Fit, Gaussian, Poisson, fit, simulate
 from mixcheck.em.family import Indices
 from mixcheck.em.loop import MAX_ITER
 from mixcheck.em.simulation import Simulation
@@ -30,6 +31,36 @@ __all__ = ["BinomialMixture", "GaussianMixture", "PoissonMixture"]
 type RandomState = int | np.random.RandomState | None
 
 
+class _WithoutRows(Observations):
+    """Stands in for the training rows in a pickled estimator."""
+
+    def __init__(self, data: Observations) -> None:
+        described = {field.name: getattr(data, field.name) for field in fields(data)}
+        vars(self).update(described, counts=None, lines=None, kept=None, size=data.n_obs)
+        del vars(self)["values"]
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "values":
+            raise InputError("A pickled estimator keeps no training rows. Fit it again for those.")
+        raise AttributeError(name)
+
+    @property
+    def n_obs(self) -> int:
+        return self.size
+
+
+def _without_rows(result: Fit) -> Fit:
+    """A copy that keeps what sums the rows up, and nothing that belongs to one of them."""
+    if isinstance(result.data, _WithoutRows):
+        return result
+    summaries = ["findings", "degenerate", "icl"]
+    for name in [*summaries, "standard_errors"] if result.errors_are_cheap else summaries:
+        getattr(result, name)  # works it out and keeps it, while there are rows
+    bare = deepcopy(result, {id(result.data): _WithoutRows(result.data)})
+    vars(bare).pop("responsibilities", None)
+    return bare
+
+
 class _Mixture(DensityMixin, BaseEstimator, ABC):
     def __init__(
         self,
@@ -46,8 +77,18 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         self.n_init = n_init
         self.random_state = random_state
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "result_" in state:
+            state["result_"] = _without_rows(state["result_"])
+        return state
+
     @abstractmethod
     def _family(self) -> Family: ...
+
+    def _reading(self) -> dict[str, Any]:
+        """The options for `observe`."""
+        return {}
 
     @abstractmethod
     def _keep_components(self) -> None:
@@ -62,14 +103,17 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         values = validate_data(
             self, X, dtype=np.float64, reset=fitting, ensure_min_samples=2 if fitting else 1
         )
-        data = observe(values)
-        return replace(data, columns=tuple(getattr(self, "feature_names_in_", data.columns)))
+        data = observe(values, missing="none")
+        names = tuple(getattr(self, "feature_names_in_", data.columns))
+        return observe(replace(data, columns=names), **self._reading())
 
     def _evaluate(self, X: ArrayLike) -> tuple[Array, Array]:
         """Responsibilities and log-densities. scikit-learn has already matched the columns."""
         check_is_fitted(self, "result_")
-        result = self.result_
-        return result.mixture.evaluate(result.table, result.family.check(self._observe(X)).values)
+        result, data = self.result_, self._observe(X)
+        if data.columns == result.data.columns:  # the fit has settled what these hold
+            data = replace(data, has_trials=result.data.has_trials)
+        return result.mixture.evaluate(result.table, result.family.check(data).values)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Fit by EM. A degenerate or unconverged fit gives a `ConvergenceWarning`."""
@@ -135,7 +179,7 @@ class GaussianMixture(_Mixture):
 
     `tol` is a gain in the total log-likelihood, not the mean. With `tol` or `n_init` at None, it
     follows the size of the data. Fitted: `weights_`, `means_`, `covariances_`, `converged_`,
-    `n_iter_`, `lower_bound_`, and the whole `Fit` as `result_`.
+    `n_iter_`, `lower_bound_`, and the `Fit` as `result_`, which loses its rows when pickled.
     """
 
     def __init__(
@@ -169,24 +213,50 @@ class GaussianMixture(_Mixture):
 class BinomialMixture(_Mixture):
     """Coins: X has two columns, successes and trials. Each coin's chance of success is in `p_`.
 
-    The arguments and the other attributes are as in `GaussianMixture`.
+    Where the columns' names leave it open, `trials` or `failures` names the one that isn't the
+    successes. The other arguments and attributes are as in `GaussianMixture`.
     """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        trials: str | None = None,
+        failures: str | None = None,
+        tol: float | None = None,
+        max_iter: int = MAX_ITER,
+        n_init: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        super().__init__(
+            n_components, tol=tol, max_iter=max_iter, n_init=n_init, random_state=random_state
+        )
+        self.trials = trials
+        self.failures = failures
 
     def _family(self) -> Binomial:
         return Binomial()
 
+    def _reading(self) -> dict[str, Any]:
+        return {"trials": self.trials, "failures": self.failures}
+
     def _keep_components(self) -> None:
         self.p_ = self.result_.parameters["p"]
+        self._trials_seen = np.unique_counts(self.result_.data.values[:, 1])
 
     def sample(self, n_samples: int = 1, trials: ArrayLike | None = None) -> Simulation:
         """New rows, and the coin that made each. By default, trials are drawn from the data's."""
         check_is_fitted(self, "result_")
         data = self.result_.data
         if trials is None:
-            trials = check_random_state(self.random_state).choice(data.values[:, 1], n_samples)
+            seen, rng = self._trials_seen, check_random_state(self.random_state)
+            trials = rng.choice(seen.values, n_samples, p=seen.counts / seen.counts.sum())
         values, labels = self._simulate(n_samples, trials)
-        as_given = getattr(self, "feature_names_in_", data.columns)  # trials may have come first
-        return Simulation(values[:, [data.columns.index(name) for name in as_given]], labels)
+        names = list(data.columns)
+        if data.failures:
+            names[1], values[:, 1] = data.failures, values[:, 1] - values[:, 0]
+        as_given = getattr(self, "feature_names_in_", sorted(names))  # successes may come last
+        return Simulation(values[:, [names.index(name) for name in as_given]], labels)
 
 
 class PoissonMixture(_Mixture):

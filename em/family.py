@@ -64,6 +64,7 @@ class Family(ABC):
     name: ClassVar[str]
     dims: ClassVar[dict[str, tuple[str, ...]]]  # each parameter's axes after the component's
     kernels: ClassVar[Kernels]
+    has_trials: ClassVar[bool] = False  # whether rows are successes, then trials
 
     @property
     def location(self) -> str:

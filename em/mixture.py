@@ -45,7 +45,9 @@ class Mixture:
         if not isinstance(family, Family):
             raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
         k = check_k(k)
-        data = family.check(observe(X, **reading))
+        data = family.check(observe(X, **reading)).snapshot()
+        if data.has_trials and not family.has_trials:
+            raise InputError(f"A {family.name} mixture has no --trials or --failures.")
         d = len(data.columns)
         if data.n_obs < family.rows_needed(d, k):
             bearable = [j for j in range(1, k) if family.rows_needed(d, j) <= data.n_obs]

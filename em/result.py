@@ -162,13 +162,21 @@ class Fit:
 
     def read_rows(self, X: Any, **reading: Any) -> Observations:
         """New rows, with the fitted columns: by name where X has names, else by position."""
-        names = self.data.columns[: -1 if reading.get("trials") is not None else None]
+        fitted, names = self.data, self.data.columns
+        is_told = reading.get("trials") is not None or reading.get("failures") is not None
+        if is_told and not fitted.has_trials:
+            raise InputError(f"A {self.family.name} mixture has no --trials or --failures.")
+        if fitted.failures and not is_told and not isinstance(X, Observations):
+            reading["failures"], is_told = fitted.failures, True
+        names = names[:-1] if is_told else names
         was_nameless = names in numbered(len(names))
         rows = observe(X, columns=None if was_nameless else names, **reading)
         if len(rows.columns) != self.mixture.d:
             raise InputError(
                 f"The fit has {self.mixture.d} columns, and these rows have {list(rows.columns)}."
             )
+        if not was_nameless:  # the fit has settled what these columns hold
+            rows = replace(rows, has_trials=fitted.has_trials)
         return self.family.check(rows)
 
     def predict_proba(self, X: Any, **reading: Any) -> Array:

@@ -1,5 +1,6 @@
 """A fit as `result.json` and `data.npz`, and back. docs/formats.md describes both."""
 
+import io
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -10,13 +11,12 @@ from zipfile import BadZipFile
 import numpy as np
 
 from mixcheck.data import InputError, Observations
-from mixcheck.data.folders import RESULT, Writers, to_json, write_run
+from mixcheck.data.folders import DATA, RESULT, Writers, read_own, to_json, write_run
 from mixcheck.em.families import family_named
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.result import Fit, Optimum
 
 FORMAT = 1
-DATA = "data.npz"
 ARRAYS = ("values", "counts", "lines", "kept")
 LIBRARIES = ("mixcheck", "numpy", "scipy", "numba", "pymc", "nutpie", "arviz")
 
@@ -37,6 +37,8 @@ def fit_record(result: Fit) -> dict[str, Any]:
         "k": result.k,
         "n_obs": data.n_obs,
         "columns": data.columns,
+        "failures": data.failures,
+        "counted_by": data.counted_by,
         "source": data.source,
         "notes": data.notes,
         "held_weights": result.mixture.held_weights,
@@ -83,18 +85,22 @@ def save_run(
 
 
 def read_fit(folder: Path, record: Mapping[str, Any]) -> Fit:
+    family = family_named(record["family"], **record["family_options"])
+    columns, content = tuple(record["columns"]), read_own(folder, record, DATA)
     try:
-        with np.load(folder / DATA, allow_pickle=False) as stored:
+        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
             arrays = dict(stored)
     except (OSError, ValueError, EOFError, BadZipFile):
-        raise InputError(f"{folder / DATA} is missing or damaged.") from None
+        raise InputError(f"{folder / DATA} is damaged.") from None
     data = Observations(
-        columns=tuple(record["columns"]),
+        columns=columns,
         source=record["source"],
         notes=tuple(record["notes"]),
+        has_trials=family.has_trials,
+        failures=record.get("failures"),
+        counted_by=record.get("counted_by"),
         **{name: arrays.get(name) for name in ARRAYS},  # type: ignore[arg-type]
     )
-    family = family_named(record["family"], **record["family_options"])
     mixture, em = Mixture.of(data, family, record["k"], record["held_weights"]), record["em"]
 
     def table(parameters: Mapping[str, Any]) -> Any:

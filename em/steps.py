@@ -19,6 +19,7 @@ call_with_statistics = caller(FROM_STATISTICS)
 call_log_prior = caller(LOG_PRIOR)
 
 SHARE_OF_WORK = 8_000_000  # multiplications that are worth handing to a thread
+LOWEST = -1e308  # finite, so that a row which no component can produce has density 0, not NaN
 
 
 class Problem(NamedTuple):
@@ -69,7 +70,7 @@ def bayes_rule(
     """
     rows = block.shape[1]
     for row in range(rows):
-        total[0, row], total[1, row] = 0.0, -math.inf
+        total[0, row], total[1, row] = 0.0, LOWEST
     for k in range(len(table)):
         call_log_density(log_density, (table[k], block, joint[k]))
         prior = log_weight[k]

@@ -36,9 +36,11 @@ def exp(x: float) -> float:
 
 @helper
 def log(x: float) -> float:
-    """The natural log of a finite x ≥ 1."""
+    """The natural log of x ≥ 1, which may be infinite; of 0; or of NaN."""
     bits = np.float64(x).view(np.int64)
     whole = np.int64(np.uint64(bits - SQRT_HALF_BITS) >> np.uint64(52))
     fraction = np.int64(bits - (whole << 52)).view(np.float64)
     s = (fraction - 1) / (fraction + 1)
-    return float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)
+    value = float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)
+    value = -math.inf if x == 0 else value
+    return value if x < math.inf else x

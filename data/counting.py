@@ -1,0 +1,57 @@
+"""What the options `counts`, `trials` and `failures` do to observations."""
+
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mixcheck.data.arrays import as_floats
+from mixcheck.data.errors import InputError
+from mixcheck.data.names import fold, listed
+from mixcheck.data.observations import Observations
+from mixcheck.data.validation import LARGEST_COUNT
+
+
+def with_counts(data: Observations, counts: ArrayLike) -> Observations:
+    frequencies = as_floats(counts, "The counts")
+    if frequencies.shape != (len(data.values),):
+        raise InputError(
+            f"The counts have shape {frequencies.shape}. "
+            f"Give one for each of the {len(data.values):,} rows."
+        )
+    return replace(data, counts=frequencies)
+
+
+def with_last_column_as_counts(data: Observations) -> Observations:
+    *names, counts = data.columns
+    values, frequencies = data.values[:, :-1].copy(), data.values[:, -1].copy()
+    return replace(data, values=values, columns=tuple(names), counts=frequencies, counted_by=counts)
+
+
+def with_constant_trials(data: Observations, trials: object) -> Observations:
+    """Append them as a column."""
+    if not (isinstance(trials, Real) and 1 <= float(trials) <= LARGEST_COUNT and trials % 1 == 0):
+        given = trials if isinstance(trials, Real) else type(trials).__name__
+        raise InputError(f"--trials must be a column or one whole number from 1, not {given}.")
+    if "trials" in map(fold, data.columns):
+        raise InputError(
+            "The data already have a column 'trials'. "
+            "Leave out --trials, or name only the successes in --columns."
+        )
+    values = np.column_stack([data.values, np.full(len(data.values), float(trials))])
+    return replace(data, values=values, columns=(*data.columns, "trials"))
+
+
+def as_successes_and_trials(data: Observations, *, from_failures: bool) -> Observations:
+    """The last column holds the trials, or the failures."""
+    *successes, last = data.columns
+    if len(successes) != 1:
+        raise InputError(
+            f"--trials and --failures go with one column of successes, not [{listed(successes)}]. "
+            "Choose it with --columns."
+        )
+    if not from_failures:
+        return replace(data, has_trials=True, failures=None)
+    values, columns = data.values.cumsum(axis=1), (*successes, "trials")
+    return replace(data, values=values, columns=columns, has_trials=True, failures=last)

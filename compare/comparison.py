@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+LARGE_DRAWS = 10_000_000  # numbers
+PACKED = {"zlib": True, "complevel": 1, "shuffle": False}
+
 
 def report_files(run: Any) -> Writers:
     """The report is a later layer, so it joins a run's folder through an entry point."""
@@ -80,15 +83,14 @@ class Comparison:
 
     def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
         """Write a run folder, by default a new one under runs/. `load` opens it."""
+        # Large draws are mostly the zeros of diagonal covariances.
+        draws = self.idata["posterior"].data_vars
+        packed = {name: PACKED for name, values in draws.items() if values.size > LARGE_DRAWS}
         # HDF5 is built in memory: on a full disk the library can't be trusted to fail cleanly.
-        files = {POSTERIOR: lambda path: path.write_bytes(self.idata.to_netcdf(engine="h5netcdf"))}
-        return save_run(
-            self.em,
-            self.to_dict(),
-            folder,
-            "compare",
-            {**files, **(report_files(self) if report else {})},
-        )
+        content = self.idata.to_netcdf(engine="h5netcdf", encoding={"/posterior": packed})
+        files = {POSTERIOR: partial(Path.write_bytes, data=content)}
+        pages = report_files(self) if report else {}
+        return save_run(self.em, self.to_dict(), folder, "compare", {**files, **pages})
 
     def _lines(self) -> list[str]:
         return [

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.data import Array
+from mixcheck.em.information import standard_deviation
 
 MOST_R_HAT, LEAST_ESS = 1.01, 400
 TAIL = 0.0005  # beyond this share of the draws, a value is out of the posterior's range
@@ -45,7 +46,7 @@ def summarise(values: Array, log_prior: Array) -> dict[str, Array]:
 
     by_parameter = np.ascontiguousarray(np.moveaxis(values, -1, 0))
     pooled = by_parameter.reshape(len(by_parameter), -1)
-    mean, sd = pooled.mean(axis=1), pooled.std(axis=1, ddof=1)
+    mean, sd = pooled.mean(axis=1), standard_deviation(pooled, axis=1)
     least, lower, upper, most = np.quantile(pooled, [TAIL, 0.025, 0.975, 1 - TAIL], axis=1)
     return {
         "mean": mean,

@@ -9,6 +9,7 @@ import numpy as np
 from mixcheck.data import Array, Observations
 from mixcheck.data.progress import progress, silence
 from mixcheck.em.fitting import fit_mixture
+from mixcheck.em.information import standard_deviation
 from mixcheck.em.mixture import Mixture, whole_number
 from mixcheck.em.probe import Probe
 from mixcheck.em.result import Fit
@@ -29,7 +30,7 @@ class Bootstrap(NamedTuple):
     def standard_errors(self) -> Array:
         if len(self.estimates) < 2:
             return np.full(len(self.names), np.nan)
-        return self.estimates.std(axis=0, ddof=1)
+        return standard_deviation(self.estimates, axis=0)
 
     @property
     def interval(self) -> Array:

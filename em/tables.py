@@ -11,6 +11,7 @@ from mixcheck.em.rows import Rows, pieces, to_blocks
 from mixcheck.em.steps import Problem, add_memberships
 
 SMALLEST_WEIGHT = 1e-300
+NUMBERS_AT_ONCE = 10_000_000
 
 
 def _numbers(name: str, given: ArrayLike) -> Array:
@@ -64,7 +65,15 @@ def weights_of(table: Array) -> Array:
 
 def to_parameters(table: Array, family: Family, units: Units) -> Parameters:
     """Leading axes, such as steps or draws, are kept."""
-    return {"weight": weights_of(table), **family.to_parameters(table[..., :-1], units)}
+    if table.size <= NUMBERS_AT_ONCE or table.ndim == 2:
+        return {"weight": weights_of(table), **family.to_parameters(table[..., :-1], units)}
+    each = {}  # one at a time, as a family's temporaries are several times its result
+    for index, part in enumerate(table):
+        for name, values in to_parameters(part, family, units).items():
+            if index == 0:
+                each[name] = np.empty((len(table), *values.shape))
+            each[name][index] = values
+    return each
 
 
 def reorder(parameters: Parameters, order: ArrayLike) -> Parameters:

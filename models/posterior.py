@@ -22,8 +22,9 @@ from mixcheck.models.territory import MOST_FENCED
 CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 150, 0.85
 LEAST_MASS, MOST_MODES = 3e-4, 6  # the modes that are sampled
 MOST_PARAMETERS = 1000
+FEWEST_DRAWS = 100  # that the default is cut to, for lack of room
 MOST_WORK = 2_000_000_000  # a pass: about 1,600,000 rows of ten columns at K=8
-MOST_NUMBERS = 100_000_000  # chains × draws × numbers a draw
+MOST_NUMBERS = 200_000_000  # chains × draws × numbers a draw, in which a covariance is d × d
 # With this many rows a parameter, one whitened mode is nearly a standard normal. nutpie can then
 # follow that part exactly, and a quarter turn gives a new draw; a half turn would only mirror it.
 NEARLY_NORMAL_ROWS = 20
@@ -95,12 +96,17 @@ class Posterior:
 
     def draw(
         self,
-        draws: int = DRAWS,
+        draws: int | None = None,
         tune: int = TUNE,
         chains: int = CHAINS,
         target_accept: float = TARGET_ACCEPT,
         stage: str = "Sampling the posterior",
     ) -> Draws:
+        if draws is None:  # a wide diagonal model has few parameters, but large draws
+            room = self.most_steps(whole_number("chains", chains, 2)) - whole_number(
+                "tune", tune, 20
+            )
+            draws = min(DRAWS, max(room, FEWEST_DRAWS))
         self.check_settings(draws, tune, chains, target_accept)
         settings: dict[str, Any] = {
             "draws": draws,

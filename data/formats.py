@@ -24,7 +24,7 @@ from mixcheck.data.table import FileOptions, Table, refuse_options
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 # A header's few letters can't tell one code page from another, so there is only Excel's usual one.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has so many accents in a row
 
 

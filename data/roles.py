@@ -75,10 +75,13 @@ def measurements(columns: list[Column], left_out: list[str], *, counted: bool) -
 
 def _ask_about_ids(columns: list[Column]) -> None:
     """About whole numbers under a name like "userid", or in sorted blocks before measurements."""
+    first = columns[0]
+    is_sorted = len(first.values) >= LONG_RUN and first.varies and np.diff(first.values).min() >= 0
+    is_grouping = is_sorted and not all(column.is_whole for column in columns)
     for column in columns:
-        leads = column is columns[0] and len(column.values) >= LONG_RUN and column.varies
-        is_grouping = leads and np.all(np.diff(column.values) >= 0) and not columns[-1].is_whole
-        if (is_grouping or MAYBE_ID_NAME.fullmatch(column.name)) and column.is_whole:
+        if (
+            (column is first and is_grouping) or MAYBE_ID_NAME.fullmatch(column.name)
+        ) and column.is_whole:
             others = ",".join(other.name for other in columns if other is not column)
             raise InputError(
                 f"Column {column.name!r} may be an id or a group. If so, leave it out with "
@@ -121,9 +124,10 @@ def _ask_about_frequencies(columns: list[Column]) -> None:
 
 
 def _is_grid(values: Array) -> bool:
-    """Whether the values are distinct, and mostly one step apart."""
-    steps = np.diff(np.sort(values))
-    return len(values) >= SHORTEST_RUN and 0 < steps.min() > EVEN * np.median(steps)
+    """Whether the values are distinct and mostly one step apart; and in order, if they are few."""
+    steps = np.diff(np.sort(values) if len(values) >= LONG_RUN else values)
+    steps *= np.sign(steps[0])
+    return len(values) >= SHORTEST_RUN and bool(0 < steps.min() > EVEN * np.median(steps))
 
 
 def refuse_labelled_total(frame: pd.DataFrame, data: Observations) -> None:

@@ -14,7 +14,7 @@ from mixcheck.em.threads import spread
 
 STEP = 1e-6
 MOST_WIDTHS = 0.01  # the longest step, in standard deviations of one row
-MOST_ERROR = 0.02  # in the information, relatively: past it there are no standard errors
+MOST_ERROR = 0.01  # in the information, relatively: past it there are no standard errors
 SINGULAR = 1e-8  # the least eigenvalue of the information, scaled to a unit diagonal
 MOST_PARAMETERS = 2000
 

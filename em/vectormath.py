@@ -41,6 +41,6 @@ def log(x: float) -> float:
     whole = np.int64(np.uint64(bits - SQRT_HALF_BITS) >> np.uint64(52))
     fraction = np.int64(bits - (whole << 52)).view(np.float64)
     s = (fraction - 1) / (fraction + 1)
-    value = float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)
+    value: float = float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)
     value = -math.inf if x == 0 else value
     return value if x < math.inf else x

@@ -1,9 +1,13 @@
 import json
 import os
+import shlex
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from pytest import approx
 from support import CASES
@@ -12,6 +16,7 @@ from mixcheck.cli import main
 from mixcheck.data import EXAMPLES
 
 FAITHFUL = str(EXAMPLES["faithful"].path)
+MAIN = [sys.executable, "-c", "from mixcheck.cli import main; main()"]
 
 
 @pytest.fixture
@@ -177,3 +182,113 @@ def test_the_run_that_compiles_gives_the_numbers_of_later_runs(tmp_path):
     first, second = python(code, **options), python(code, **options)
     assert "Compiling" in first.stderr and "Compiling" not in second.stderr
     assert first.stdout == second.stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["fit", "-k", 2, "--start", "{home}/start.json", "--max-iter", 3, "--plain"],
+        [
+            "compare",
+            "-k",
+            2,
+            "--estimate",
+            "{home}/start.json",
+            "--draws",
+            50,
+            "--prior",
+            "mean_sd=3",
+        ],
+        ["select", "-k", "1-2", "--covariance", "tied", "--seed", 4],
+    ],
+)
+def test_a_run_holds_nothing_private_and_is_made_again_from_its_folder(
+    mixcheck, tmp_path, monkeypatch, arguments
+):
+    home = tmp_path / "secret-home"
+    home.mkdir()
+    start = {
+        "weight": [0.4, 0.6],
+        "mean": [[2, 55], [4, 80]],
+        "covariance": [[[1, 0], [0, 30]]] * 2,
+    }
+    (home / "start.json").write_text(json.dumps(start))
+    frame = pd.read_csv(FAITHFUL).assign(who=[f"secret-{row}" for row in range(272)])
+    frame.loc[5, "waiting"] = None
+    with pd.ExcelWriter(home / "ward.xlsx", engine="openpyxl") as book:
+        frame.to_excel(book, sheet_name="secret sheet", startrow=2, index=False)
+        book.sheets["secret sheet"]["A1"] = "secret title"
+        frame.to_excel(book, sheet_name="other")
+    command, *options = (str(word).format(home=home) for word in arguments)
+    options += ["--sheet", "secret sheet", "--drop-missing", "--out", home / "run", "--json"]
+    first = json.loads(mixcheck(command, home / "ward.xlsx", *options).out)
+    received = (home / "run").rename(tmp_path / "received")
+    shutil.rmtree(home)
+    assert "'who'" in " ".join(first["notes"])
+    for path in received.iterdir():
+        assert b"secret" not in path.read_bytes() and bytes(tmp_path) not in path.read_bytes()
+    monkeypatch.chdir(received)
+    again = json.loads(mixcheck(*shlex.split(first["command"])[1:]).out)
+    assert again["em"]["log_likelihood"] == approx(first["em"]["log_likelihood"], abs=1e-8)
+    assert all(again.get(key) == first.get(key) for key in ("posterior", "prior", "command"))
+
+
+def test_report_replaces_only_its_own_page(mixcheck, tmp_path):
+    page = tmp_path / "run/report.html"
+    assert mixcheck("fit", "deaths", "--out", "run").status == 0
+    page.write_text("mine")
+    for arguments in (["report", "run"], ["compare", "deaths", "--out", "run"]):
+        done = mixcheck(*arguments)
+        assert (done.status, done.out, page.read_text()) == (2, "", "mine")
+    page.unlink()
+    assert [mixcheck("report", "run").status for _ in range(2)] == [0, 0]
+    assert mixcheck("fit", "deaths", "--out", "run").status == 0 and not page.exists()
+
+
+def test_binomial_columns_are_given_their_roles(mixcheck, tmp_path):
+    (tmp_path / "reads.csv").write_text("variant,reference\n3,7\n1,19\n3,17\n3,7\n")
+    assert (
+        "--failures reference" in mixcheck("fit", "reads.csv", "-k", 1, "--family", "binomial").err
+    )
+    for option, p in [("--failures", 10 / 60), ("--trials", 10 / 50)]:
+        record = json.loads(
+            mixcheck("fit", "reads.csv", "-k", 1, option, "reference", "--json").out
+        )
+        assert record["em"]["parameters"]["p"] == approx([p])
+
+
+def test_a_refusal_says_when_the_family_was_a_guess(mixcheck, tmp_path):
+    (tmp_path / "bins.csv").write_text("centre,n\n0.5,3\n1.5,9\n4.5,2\n9.5,4\n")
+    done = mixcheck("fit", "bins.csv", "-k", 1)
+    assert "'n' was taken for binomial trials" in done.err and "--counts n" in done.err
+    assert "18 rows" in mixcheck("fit", "bins.csv", "-k", 1, "--counts", "n").out
+
+
+def test_a_missing_value_code_is_declared_as_advised(mixcheck, tmp_path):
+    (tmp_path / "coded.csv").write_text(Path(FAITHFUL).read_text() + "3.1,-999\n" * 2)
+    assert "--missing -999 --drop-missing" in mixcheck("fit", "coded.csv", "-k", 2).err
+    done = mixcheck("fit", "coded.csv", "-k", 2, "--missing", "-999", "--drop-missing")
+    assert "-1,130.264" in done.out
+
+
+def test_a_run_is_saved_though_nobody_reads_the_output(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [*MAIN, "fit", "faithful", "--verbose", "--out", tmp_path]
+    assert subprocess.run(command, stdout=writing, stderr=writing).returncode == 0
+    os.close(writing)
+    assert json.loads((tmp_path / "result.json").read_text())["k"] == 2
+
+
+def test_output_survives_a_narrow_locale(tmp_path):
+    (tmp_path / "melons.csv").write_text("密度,瓜\n0.5,好\n0.7,坏\n0.2,好\n", encoding="utf-8")
+    options = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "cwd": tmp_path}
+    subprocess.check_output([*MAIN, "fit", "melons.csv", "-k", "1", "--out", "run"], **options)
+    labelled = subprocess.check_output([*MAIN, "predict", "run", "melons.csv"], **options)
+    assert labelled.decode().startswith("密度,瓜,component,probability_0\n0.5,好,0,1\n")
+
+
+def test_a_crash_is_no_verdict(mixcheck, monkeypatch):
+    monkeypatch.setattr("mixcheck.em.fit", lambda *_, **__: 1 / 0)
+    done = mixcheck("fit", "faithful")
+    assert done.status == 70 and "ZeroDivisionError" in done.err

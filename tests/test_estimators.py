@@ -147,3 +147,22 @@ def test_without_scikit_learn_the_import_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[sklearn\]"'):
         runpy.run_path(sys.modules[GaussianMixture.__module__].__file__)
+
+
+@pytest.mark.parametrize(("estimator", "X"), CASES)
+def test_a_pickle_has_no_training_rows(estimator, X):
+    model = estimator(2, random_state=0).fit(X)
+    labels, content = model.result_.labels, pickle.dumps(model)
+    values = model.result_.data.values
+    for rows in (values[:4], values[:4, 0], model.result_.responsibilities[:2]):
+        assert rows.tobytes() not in content
+    assert len(pickle.dumps(estimator(2, random_state=0).fit(np.tile(X, (20, 1))))) < 2 * len(
+        content
+    )
+    again = pickle.loads(pickle.dumps(pickle.loads(content)))
+    np.testing.assert_array_equal(again.predict(X), labels)
+    np.testing.assert_array_equal(again.sample(5).values, model.sample(5).values)
+    assert (again.bic(X), repr(again.result_)) == (model.bic(X), repr(model.result_))
+    pd.testing.assert_frame_equal(again.result_.summary(), model.result_.summary())
+    with pytest.raises(InputError, match="no training rows"):
+        again.result_.labels.sum()

@@ -2,6 +2,10 @@
 
 import errno
 import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import arviz as az
@@ -12,7 +16,7 @@ from pytest import approx
 from support import CASES
 
 from mixcheck.compare import compare, load, predict, select
-from mixcheck.data import InputError
+from mixcheck.data import InputError, observe
 from mixcheck.data.folders import write_run
 from mixcheck.em import Binomial, Gaussian, Poisson, fit
 from mixcheck.report import render
@@ -198,3 +202,90 @@ def test_results_show_their_columns_as_text():
     ):
         assert "Columns used: <b>x." in repr(run) and "Left out column 'note'" in repr(run)
         assert "<table" in run._repr_html_() and "<b>x" not in run._repr_html_()
+
+
+def test_a_users_file_beside_a_run_is_left_alone(check, tmp_path):
+    check.em.save(tmp_path)
+    for name in ("report.html", "posterior.nc"):
+        (tmp_path / name).write_text("mine")
+    check.em.save(tmp_path)
+    with pytest.raises(InputError, match=r"posterior\.nc.*another --out"):
+        check.save(tmp_path, report=False)
+    assert [(tmp_path / name).read_text() for name in ("report.html", "posterior.nc")] == [
+        "mine"
+    ] * 2
+
+
+def test_an_edited_report_is_the_users(check, tmp_path):
+    page = check.save(tmp_path) / "report.html"
+    page.write_bytes(edited := page.read_bytes() + b"<p>My remarks</p>")
+    check.save(tmp_path, report=False)
+    assert page.read_bytes() == edited
+
+
+@pytest.mark.parametrize("page", ["mine", "<title>faithful · mixcheck</title>"])
+def test_a_run_of_the_first_release_is_replaced_but_for_the_users_files(check, tmp_path, page):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "run")
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    left = {path.name for path in check.em.save(folder).iterdir()} - {"result.json", "data.npz"}
+    assert left == ({"report.html"} if page == "mine" else set())
+
+
+def test_a_run_of_the_first_release_keeps_the_trials_that_it_had(tmp_path):
+    frame = pd.DataFrame({"dead": [1, 2, 9, 8], "alive": [10, 11, 10, 12]})
+    path = fit(frame, Binomial(), 2, trials="alive").save(tmp_path) / "result.json"
+    record = json.loads(path.read_text())
+    added = ("files", "failures", "counted_by")
+    path.write_text(json.dumps({key: record[key] for key in record if key not in added}))
+    assert predict(tmp_path, frame)["component"].tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["posterior.nc", "data.npz"])
+def test_a_file_that_doesnt_belong_is_named(check, tmp_path, name):
+    other = compare(observe("faithful").values + 1, Gaussian("tied"), 2, draws=50)
+    path = check.save(tmp_path / "run", report=False) / name
+    flipped = bytearray(path.read_bytes())
+    flipped[len(flipped) // 2] ^= 1
+    for content in (flipped, (other.save(tmp_path / "other", report=False) / name).read_bytes()):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=f"{name} doesn't belong"):
+            predict(tmp_path / "run", "faithful")
+
+
+def test_runs_that_save_at_once_leave_one_whole_run(tmp_path):
+    fits = [fit(observe("faithful").values + shift, Gaussian(), 1) for shift in range(6)]
+    with ThreadPoolExecutor(len(fits)) as pool:
+        list(pool.map(lambda result: result.save(tmp_path / "run"), fits * 3))
+    again = load(tmp_path / "run")
+    assert again.parameters["mean"][0] == approx(again.data.values.mean(axis=0))
+    assert {path.name for path in tmp_path.rglob("*")} == {"run", "result.json", "data.npz"}
+
+
+@pytest.mark.parametrize("folder", [None, "run"])
+@pytest.mark.parametrize("moves", [0, 1])
+def test_the_next_save_clears_up_after_a_kill(tmp_path, monkeypatch, folder, moves):
+    code = (
+        "import os, pathlib; from mixcheck.em import Poisson, fit\n"
+        "def kill(*_): os._exit(9)\n"
+        f"steps = iter([os.replace] * {moves} + [kill])\n"
+        "pathlib.Path.rename = kill\n"
+        "pathlib.Path.replace = lambda *paths: next(steps)(*paths)\n"
+        f"fit('deaths', Poisson(), 1).save({folder!r})"
+    )
+    monkeypatch.chdir(tmp_path)
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 9
+    assert list(tmp_path.rglob("data.npz")) and not list(tmp_path.rglob(".*"))
+    saved = fit("deaths", Poisson(), 2).save(folder)
+    assert {path.name for path in tmp_path.rglob("*")} - {"runs", saved.name} == {
+        "result.json",
+        "data.npz",
+    }
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, observe, lambda X: pd.DataFrame(X, copy=False)])
+def test_a_fit_keeps_its_own_rows(tmp_path, wrap):
+    X, counts = observe("faithful").values, np.ones(272)
+    result = fit(wrap(X), Gaussian(), 2, counts=counts)
+    X[:], counts[:] = 0, 5
+    for kept in (result, load(result.save(tmp_path))):
+        assert np.bincount(kept.labels).tolist() == [97, 175] and kept.data.n_obs == 272

@@ -26,9 +26,7 @@ def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: boo
     roles.refuse_labelled_total(table.frame, data)
     places = [*choice.columns, *choice.roles.values()]
     cells = {place: _blanked(table.frame.iloc[:, place], missing) for place in places}
-    texts = [
-        cell for column in cells.values() if holds_text(column) for cell in sample(column, str)
-    ]
+    texts = [cell for column in cells.values() for cell in sample(column, str)]
     notation = Notation(table.decimal, grouped=True) if table.decimal else guess_notation(texts)
 
     def read(place: int) -> Column:
@@ -54,8 +52,7 @@ def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: boo
     for column in chosen:
         _refuse_unreadable(column, table, data)
 
-    values = np.empty((len(table.frame), len(chosen)))
-    np.stack([column.values for column in chosen], axis=1, out=values)
+    values = np.column_stack([column.values for column in chosen])
     notes = (*table.notes, *(f"Left out {why}." for why in left_out))
     data = replace(data, values=values, columns=tuple(names), notes=notes)
     if table.lines is not None and not counted:

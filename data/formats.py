@@ -24,7 +24,7 @@ from mixcheck.data.table import FileOptions, Table, refuse_options
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 # A header's few letters can't tell one code page from another, so there is only Excel's usual one.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has so many accents in a row
 
 
@@ -60,13 +60,13 @@ def _utf8(source: Path | BinaryIO, options: FileOptions) -> bytes:
     except Exception as error:  # each kind of compression has errors of its own
         raise OSError(getattr(error, "strerror", None) or error) from None
     if (encoding := options.get("encoding")) is None:
-        found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+        if content.isascii() and b"\0" not in content:
+            return content  # spares a large file two copies
+        found = chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS)
         if (encoding := found["encoding"]) is None:
             raise OSError(f"it is a binary file ({found['mime_type']}). Save its table as CSV")
         if encoding == "Windows-1252" and OTHER_SCRIPT.search(content):
             raise OSError("name its code page with --encoding, such as gb18030, cp1251 or cp1252")
-    if encoding == "ascii" and content.isascii():
-        return content  # spares two copies of a large file
     try:
         return content.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError):

@@ -25,6 +25,7 @@ TOTAL_LABEL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average|合计|总
 SHORTEST_RUN = 3
 LONG_RUN = 20  # too long to be chance, in whatever order and from whatever start
 EVEN = 0.9  # the least step of a grid, as a share of the usual one: rounding makes them differ
+ROUNDING = 1e-6  # of a total, relatively
 FEWEST_SUMMED_CELLS = 10  # fewer small counts can add up to the last one by chance
 
 
@@ -68,58 +69,48 @@ def measurements(columns: list[Column], left_out: list[str], *, counted: bool) -
     if (len(columns) == 1 and not left_out) or (counted and not any(c.varies for c in chosen)):
         return numeric
     left_out += [f"column {column.name!r}, which looks like a row number" for column in runs]
-    if len(chosen) > 1 and not counted:
+    if len(chosen) > 1:
         _ask_about_ids(chosen)
     return chosen
 
 
 def _ask_about_ids(columns: list[Column]) -> None:
     """About whole numbers under a name like "userid", or in sorted blocks before measurements."""
-    first = columns[0]
-    is_sorted = len(first.values) >= LONG_RUN and first.varies and np.diff(first.values).min() >= 0
-    is_grouping = is_sorted and not all(column.is_whole for column in columns)
-    for column in columns:
-        if (
-            (column is first and is_grouping) or MAYBE_ID_NAME.fullmatch(column.name)
-        ) and column.is_whole:
-            others = ",".join(other.name for other in columns if other is not column)
-            raise InputError(
-                f"Column {column.name!r} may be an id or a group. If so, leave it out with "
-                f"--columns {quote(others)}; if not, name it there too."
-            )
+    first, whole = columns[0], [column for column in columns if column.is_whole]
+    suspects = [column for column in whole if MAYBE_ID_NAME.fullmatch(column.name)]
+    if first in whole and whole != columns and len(first.values) >= LONG_RUN and first.varies:
+        suspects += [first] if np.diff(first.values).min() >= 0 else []
+    if suspects:
+        others = ",".join(column.name for column in columns if column not in suspects)
+        raise InputError(
+            f"Column {suspects[0].name!r} may be an id or a group. If so, leave it out with "
+            f"--columns {quote(others)}; if not, name it there too."
+        )
 
 
 def _is_row_number(column: Column) -> bool:
     """Whole numbers that go up one at a time, or did so before the rows were sorted."""
     values, low = column.values, np.fmin.reduce(column.values)
-    run = low + np.arange(len(values))
-    if (
-        np.fmax.reduce(values) != run[-1]
-        or fold(column.name) in BINOMIAL_NAMES
-        or not column.is_whole
-    ):
+    if fold(column.name) in BINOMIAL_NAMES or np.fmax.reduce(values) != low + len(values) - 1:
         return False
     if len(values) >= LONG_RUN and np.isfinite(values).all():
         values = np.sort(values)
-    is_telling = len(values) >= (SHORTEST_RUN if low in (0, 1) else LONG_RUN)
-    return is_telling and bool(np.all((values == run) | np.isnan(values)))
+    is_run = np.all((values == np.floor(low) + np.arange(len(values))) | np.isnan(values))
+    return bool(is_run) and len(values) >= (SHORTEST_RUN if low in (0, 1) else LONG_RUN)
 
 
 def _ask_about_frequencies(columns: list[Column]) -> None:
     """About a column named like frequencies, or whole numbers beside evenly spaced values."""
-    suspects = [column for column in columns if fold(column.name) in FREQUENCY_NAMES]
+    suspects = [column.name for column in columns if fold(column.name) in FREQUENCY_NAMES]
     varying = [column for column in columns if column.varies]
     if len(varying) == 2 and not any(fold(column.name) in BINOMIAL_NAMES for column in varying):
-        pairs = permutations(varying)
-        suspects += [
-            b for a, b in pairs if b.is_whole and b.values.min() >= 0 and _is_grid(a.values)
-        ]
+        for bins, tallies in permutations(varying):
+            if tallies.is_whole and not np.any(tallies.values < 0) and _is_grid(bins.values):
+                suspects.append(tallies.name)
     if suspects and len(columns) > 1:
-        name = suspects[0].name
         raise InputError(
-            f"Column {name!r} may say how often each row occurred. If so, give --counts "
-            f"{quote(name)}; if not, name the columns to fit with --columns, or binomial trials "
-            "with --trials."
+            f"Column {suspects[0]!r} may say how often each row occurred. If so, give --counts "
+            f"{quote(suspects[0])}; if not, give --columns, or for binomial data --trials."
         )
 
 
@@ -141,13 +132,10 @@ def refuse_labelled_total(frame: pd.DataFrame, data: Observations) -> None:
 
 
 def refuse_unlabelled_total(data: Observations) -> None:
-    last = data.values[-1]
-    above = data.values[:-1]
+    above, last = data.values[:-1], data.values[-1]
     with np.errstate(all="ignore"):  # infinities get their own message later
-        is_sum = all(
-            total != 0 and np.isfinite(total) and np.isclose(np.nansum(column), total, 1e-6, 0)
-            for column, total in zip(above.T, last, strict=True)
-        )
+        sums = zip(map(np.nansum, above.T), last, strict=True)
+        is_sum = all(abs(added / total - 1) < ROUNDING for added, total in sums)
     if is_sum and np.count_nonzero(above) >= FEWEST_SUMMED_CELLS:
         raise InputError(
             f"The last row, {data.where(len(above))}, is the total of the rows above. "

@@ -41,7 +41,7 @@ def tidy(text: pa.Buffer, layout: Layout, separator: str) -> tuple[pa.Buffer, ND
     source = io.TextIOWrapper(pa.BufferReader(text), "utf-8", newline="")
     below = islice(source, layout.start, None)
     reader = csv.reader(below, delimiter=separator, skipinitialspace=True)
-    tidied = io.StringIO()
+    tidied = io.TextIOWrapper(sink := pa.BufferOutputStream(), "utf-8", newline="")
     tidied.write("\n" * layout.start)
     writer = csv.writer(tidied, delimiter=separator)
     lines, line = [], layout.start + 1
@@ -60,7 +60,8 @@ def tidy(text: pa.Buffer, layout: Layout, separator: str) -> tuple[pa.Buffer, ND
             line = layout.start + reader.line_num + 1
     except csv.Error:
         raise InputError(f"A quote at line {line} swallows the rows below. Close it.") from None
-    return arrow_copy(tidied.getvalue().encode()), np.array(lines, dtype=np.int64)
+    tidied.flush()
+    return sink.getvalue(), np.array(lines, dtype=np.int64)
 
 
 def _holds_rows(row: list[str], layout: Layout, separator: str) -> bool:

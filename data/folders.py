@@ -19,6 +19,7 @@ from mixcheck.data.interrupts import interrupts_deferred
 
 RESULT, DATA, POSTERIOR, REPORT = "result.json", "data.npz", "posterior.nc", "report.html"
 RUN_FILES = (RESULT, DATA, POSTERIOR, REPORT)
+OUR_TITLE = " · mixcheck</title>".encode()
 DEFAULT_PARENT = Path("runs")
 STAGING, LOCK = "mixcheck-unfinished", "mixcheck-unfinished.lock"  # in plain sight, after a kill
 
@@ -78,10 +79,8 @@ def _own_files(folder: Path) -> list[str]:
     present = [name for name in (DATA, POSTERIOR, REPORT) if (folder / name).is_file()]
     if "files" in record:
         return [RESULT, *(n for n in present if record["files"].get(n) == _digest(folder / n))]
-    has_report = (
-        REPORT in present and " · mixcheck</title>".encode() in (folder / REPORT).read_bytes()
-    )
-    written = {DATA: True, POSTERIOR: "verdict" in record, REPORT: has_report}
+    page = (folder / REPORT).read_bytes() if REPORT in present else b""  # 0.1.0 listed no files
+    written = {DATA: True, POSTERIOR: "verdict" in record, REPORT: OUR_TITLE in page}
     return [RESULT, *(name for name in present if written[name])]
 
 
@@ -95,13 +94,21 @@ def check_destination(folder: Path, names: Collection[str]) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, not a folder. Choose another --out.")
+    if folder.exists():
+        with _staged(folder):  # so as not to see another run half moved in
+            _replaceable(folder, names)
+
+
+def _replaceable(folder: Path, names: Collection[str]) -> list[str]:
+    """The earlier run's files, if no one else's is in the way of `names`."""
     own = _own_files(folder)
     for name in names if own else RUN_FILES:
         if name not in own and os.path.lexists(folder / name):
             raise InputError(
                 f"{folder} has a {name} that isn't as a mixcheck run wrote it. "
-                "Move it, or choose another --out."
+                "Move it, or save the run with another --out."
             )
+    return own
 
 
 @contextmanager
@@ -139,9 +146,8 @@ def write_run(folder: str | Path | None, name: str, writers: Writers) -> Path:
     is_new = not target.exists()
     try:
         with _staged(target) as staging:
-            check_destination(target, writers)
             _write(staging, writers, kept={})
-            _move_in(staging, target, stale=_own_files(target))
+            _move_in(staging, target, stale=_replaceable(target, writers))
     except BaseException:
         if is_new:
             with suppress(OSError):
@@ -153,9 +159,8 @@ def write_run(folder: str | Path | None, name: str, writers: Writers) -> Path:
 def add_to_run(folder: Path, make_writers: Callable[[], Writers]) -> list[Path]:
     """Give a saved run more files. They are made while no other run can take its place."""
     with _staged(folder) as staging:
-        writers, own = make_writers(), _own_files(folder)
-        if taken := [name for name in writers if name not in own and (folder / name).exists()]:
-            raise InputError(f"{folder / taken[0]} isn't as this run wrote it. Move it first.")
+        writers = make_writers()
+        own = _replaceable(folder, writers)
         kept = {name: _digest(folder / name) for name in own if name != RESULT}
         _write(staging, {RESULT: partial(shutil.copy, folder / RESULT), **writers}, kept)
         _move_in(staging, folder, stale=[name for name in writers if name in own])

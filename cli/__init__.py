@@ -45,6 +45,7 @@ def main() -> None:
     with forgiving_streams():
         try:
             status = app(prog_name="mixcheck", standalone_mode=False)
+            sys.stdout.flush()
         except Exception as error:
             status = _explain(error)
     sys.exit(status)

@@ -12,7 +12,7 @@ class _Stream:
     """Goes quiet once its reader has gone, as `head` does after a few lines."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream = stream
+        self._stream = stream or io.StringIO()  # None if it was closed from the start
         if isinstance(stream, io.TextIOWrapper):  # a name may have letters that the locale lacks
             stream.reconfigure(errors="backslashreplace")
 
@@ -42,4 +42,3 @@ def forgiving_streams() -> Iterator[None]:
     stderr: Any = _Stream(sys.stderr)
     with redirect_stdout(stdout), redirect_stderr(stderr):
         yield
-        stdout.flush()

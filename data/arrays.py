@@ -43,7 +43,7 @@ def pick_columns(data: Observations, choice: Choice) -> Observations:
     """The chosen columns, followed by those with a role."""
     places = [*choice.columns, *choice.roles.values()]
     names = tuple(choice.names[place] for place in places)
-    if places == list(range(len(data.columns))):
+    if places == list(range(len(data.columns))) and not choice.roles:
         return replace(data, columns=names)
     values = data.values.take(places, axis=1)
     return replace(data, values=values, columns=names, has_trials=False, failures=None)

@@ -58,9 +58,8 @@ class _CacheFile(IndexDataCacheFile):
 
     def load(self, key: Any) -> Any:
         stored, wanted = super().load(key), (self._version, self._source_stamp, key)
-        return (
-            stored["code"] if isinstance(stored, dict) and stored["made_from"] == wanted else None
-        )
+        is_fresh = isinstance(stored, dict) and stored["made_from"] == wanted
+        return stored["code"] if is_fresh else None
 
 
 class _Cache(FunctionCache):

@@ -47,9 +47,9 @@ def _differences(mixture: Mixture, problem: Problem, table: Array) -> Array:
         found = difference(parameter, length)
         # Huge counts make a component so narrow that the usual step would leave its rows behind.
         widths = length * np.sqrt(abs(found[parameter]) / mixture.data.n_obs)
-        return (
-            difference(parameter, length * MOST_WIDTHS / widths) if widths > MOST_WIDTHS else found
-        )
+        if widths > MOST_WIDTHS:
+            return difference(parameter, length * MOST_WIDTHS / widths)
+        return found
 
     each = spread if work(problem, table) > 200_000 else map
     columns = []

@@ -103,9 +103,8 @@ class Posterior:
         stage: str = "Sampling the posterior",
     ) -> Draws:
         if draws is None:  # a wide diagonal model has few parameters, but large draws
-            room = self.most_steps(whole_number("chains", chains, 2)) - whole_number(
-                "tune", tune, 20
-            )
+            steps = self.most_steps(whole_number("chains", chains, 2))
+            room = steps - whole_number("tune", tune, 20)
             draws = min(DRAWS, max(room, FEWEST_DRAWS))
         self.check_settings(draws, tune, chains, target_accept)
         settings: dict[str, Any] = {

@@ -68,6 +68,7 @@ class Family(ABC):
     dims: ClassVar[dict[str, tuple[str, ...]]]  # each parameter's axes after the component's
     kernels: ClassVar[Kernels]
     continuous: ClassVar[bool] = False  # if so, it expects no ties
+    has_trials: ClassVar[bool] = False  # whether rows are successes, then trials
 
     @property
     def location(self) -> str:

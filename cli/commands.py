@@ -87,6 +87,7 @@ def fit(
     ] = None,
     plain: Annotated[bool, Option("--plain", help="Take textbook steps, unaccelerated.")] = False,
     verbose: Annotated[bool, Option("--verbose", help="Log each step's log-likelihood.")] = False,
+    effort: o.Effort = 1,
     seed: o.Seed = 0,
     out: o.Out = None,
     as_json: o.Json = False,
@@ -121,6 +122,7 @@ def fit(
         max_iter=max_iter,
         tol=tol,
         accelerate=not plain,
+        effort=effort,
         seed=seed,
     )
     _deliver(with_command(result, context, options), show_fit, as_json, out)
@@ -148,6 +150,7 @@ def compare(
         bool, Option("--strict", help="Exit with 1 unless the verdict is agree.")
     ] = False,
     no_report: o.NoReport = False,
+    effort: o.Effort = 1,
     seed: o.Seed = 0,
     out: o.Out = None,
     as_json: o.Json = False,
@@ -180,6 +183,7 @@ def compare(
         tune=tune,
         chains=chains,
         target_accept=target_accept,
+        effort=effort,
         seed=seed,
     )
     check = replace(check, em=with_command(check.em, context, options))
@@ -200,6 +204,7 @@ def select(
     ] = 0,
     loo: Annotated[bool, Option("--loo", help="Sample each posterior, for PSIS-LOO.")] = False,
     no_report: o.NoReport = False,
+    effort: o.Effort = 1,
     seed: o.Seed = 0,
     out: o.Out = None,
     as_json: o.Json = False,
@@ -228,6 +233,7 @@ def select(
         bootstrap=bootstrap,
         loo=loo,
         prior=arguments.prior(prior),
+        effort=effort,
         seed=seed,
     )
     selection = replace(selection, best=with_command(selection.best, context, options))

@@ -31,6 +31,7 @@ Family = Annotated[
 ]
 Covariance = Annotated[str | None, _model("full (the default), tied, diag or spherical.", "NAME")]
 HeldWeights = Annotated[str | None, _model("Hold the weights: equal, or such as 0.3,0.7.", "LIST")]
+Effort = Annotated[float, Option(help="Multiplies the search's budget.", metavar="TIMES")]
 Prior = Annotated[
     list[str] | None, _model("Replace a number of the prior. Repeatable.", "NAME=VALUE")
 ]

@@ -51,7 +51,12 @@ def compare(
     given = None if estimate is None else read_estimate(estimate, mixture)
     if whole_number("bootstrap", bootstrap, 0):
         whole_number("bootstrap", bootstrap, 2)
-    settings = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
+    settings: dict[str, Any] = {
+        "draws": draws,
+        "tune": tune,
+        "chains": chains,
+        "target_accept": target_accept,
+    }
     posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
     judge = Judge.of(posterior, **{n: v for n, v in settings.items() if v is not None})
     return check(judge, given, bootstrap)

@@ -264,4 +264,6 @@ class Case:
 def _falls_short(fit: Standing, better: Standing) -> bool:
     """Whether going from one to the other would change anything that matters."""
     gain = better.log_likelihood - fit.log_likelihood
-    return gain >= REAL_GAIN or (gain > TRIFLING_GAIN and fit.shift_to(better).max() > REAL_SHIFT)
+    if gain <= TRIFLING_GAIN:
+        return False
+    return gain >= REAL_GAIN or bool(fit.shift_to(better).max() > REAL_SHIFT)

@@ -32,7 +32,7 @@ class Judge:
 
         `settings` are the sampler's, and `own` is our fit if it has been made already.
         """
-        posterior.check_settings(**settings)
+        posterior.settings(**settings)  # refuses bad ones before any work
         own = own or fit_mixture(posterior.mixture, seed=posterior.seed, effort=posterior.effort)
         with progress("Trying more components"):
             larger = larger_models(own)

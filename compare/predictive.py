@@ -77,7 +77,7 @@ def _wrong_shape(best: Fit, reference: Reference) -> Iterator[Finding]:
         }
     if suspects:
         name, place = next(iter(suspects.items()))
-        values = observed.statistics[name][place], expected[name][place]
+        values = float(observed.statistics[name][place]), float(expected[name][place])
         yield Finding("poor-fit", _message(mixture, name, place, *values))
 
 

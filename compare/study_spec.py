@@ -109,7 +109,7 @@ def _checked(given: Mapping[str, Any]) -> Spec:
             cell = Cell(name, _parameters(truth, family), sizes[0], family, prior, **settings)
             pilot = _pilot(cell, sizes[-1])
         with _blaming("[sampler]"):
-            Posterior(pilot, prior, 0).check_settings(**SAMPLER | cell.sampler)
+            Posterior(pilot, prior, 0).settings(**SAMPLER | cell.sampler)
         values = dict(zip(pilot.names, pilot.flatten(cell.parameters).tolist(), strict=True))
         cells += [replace(cell, n=n, true_values=values) for n in sizes]
     _check_totals(cells, replicates)

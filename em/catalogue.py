@@ -28,14 +28,14 @@ class Catalogue:
     def __init__(self, probe: Probe, is_degenerate: Callable[[Climb], bool]) -> None:
         self.probe, self.is_degenerate = probe, is_degenerate
         # Runs that could be the same share a shelf: by height, or by the place of their collapse.
-        self.shelves: dict[int | tuple[float, ...], list[Entry]] = defaultdict(list)
+        self.shelves: dict[float | tuple[float, ...], list[Entry]] = defaultdict(list)
 
     def add(self, run: Climb, starts: int = 1) -> Entry:
         """Count a run towards the entry that it reached, which may be a new one."""
         entry = next((e for e in self._near(run) if self._same(e.run, run)), None)
         if entry is None:
             entry = Entry(run, self.is_degenerate(run), starts)
-            self.shelves[run.collapsed_at or round(run.value)].append(entry)
+            self.shelves[run.collapsed_at or _shelf(run.value)].append(entry)
             return entry
         entry.starts += starts
         newly_converged = run.converged and not entry.run.converged
@@ -55,7 +55,7 @@ class Catalogue:
     def _near(self, run: Climb) -> list[Entry]:
         if run.collapsed_at:
             return self.shelves[run.collapsed_at]
-        heights = sorted({round(run.value - SAME_HEIGHT), round(run.value + SAME_HEIGHT)})
+        heights = sorted({_shelf(run.value - SAME_HEIGHT), _shelf(run.value + SAME_HEIGHT)})
         return [entry for height in heights for entry in self.shelves[height]]
 
     def _same(self, a: Climb, b: Climb) -> bool:
@@ -63,9 +63,14 @@ class Catalogue:
             return a.collapsed_at == b.collapsed_at
         if abs(a.value - b.value) > SAME_HEIGHT:
             return False
-        if abs(np.sort(a.table[:, 0]) - np.sort(b.table[:, 0])).max() < SAME_PLACE:
+        gaps = abs(np.sort(a.table[:, 0]) - np.sort(b.table[:, 0]))
+        if gaps.max() < SAME_PLACE and self.probe.mixture.exchangeable.all():
             return True
         return self.probe.distance(a.table, b.table) < SAME_ROWS
+
+
+def _shelf(height: float) -> float:
+    return float(np.rint(height))  # unlike `round`, it takes infinities
 
 
 def _rank(entry: Entry) -> tuple[bool, bool, float]:

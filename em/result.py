@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,13 @@ def numbered(d: int) -> list[tuple[str, ...]]:
 def as_html(lines: list[str], table: "pd.DataFrame") -> str:
     """How a result shows in Jupyter."""
     return "".join(f"<p>{escape(line)}</p>" for line in lines) + table.to_html()
+
+
+class Diagnosis(NamedTuple):
+    """What a fit showed about itself when it was saved."""
+
+    degenerate: bool
+    findings: list[Finding]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +75,7 @@ class Fit:
     versions: dict[str, str] | None = None  # that made it, if it was loaded
     settled: bool = True  # False if the search's budget ended before it kept finding the best
     effort: float = 1  # by which that budget was multiplied
+    recorded: Diagnosis | None = None  # if it was loaded; a collapse doesn't survive rounding
 
     @property
     def data(self) -> Observations:
@@ -122,10 +130,14 @@ class Fit:
 
     @cached_property
     def degenerate(self) -> bool:
+        if self.recorded:
+            return self.recorded.degenerate
         return len(degenerate_components(self.mixture, self.table)) > 0
 
     @cached_property
     def findings(self) -> list[Finding]:
+        if self.recorded:
+            return self.recorded.findings
         found = about_estimate(self.mixture, self.table)
         if not self.settled:
             found.append(unsettled("optimum", self.effort))
@@ -192,7 +204,7 @@ class Fit:
     def reordered(self, order: ArrayLike) -> "Fit":
         """The same fit, in which component j is this one's order[j]."""
         path = None if self.path is None else self.path[:, np.asarray(order)]
-        return replace(self, table=self.table[np.asarray(order)], path=path)
+        return replace(self, table=self.table[np.asarray(order)], path=path, recorded=None)
 
     def made_by(self, command: str) -> "Fit":
         """The same fit, caches included, with the command line that reproduces it."""

@@ -13,8 +13,9 @@ import numpy as np
 from mixcheck.data import InputError, Observations
 from mixcheck.data.folders import DATA, RESULT, Writers, read_own, to_json, write_run
 from mixcheck.em.families import family_named
+from mixcheck.em.family import Finding
 from mixcheck.em.mixture import Mixture
-from mixcheck.em.result import Fit, Optimum
+from mixcheck.em.result import Diagnosis, Fit, Optimum
 
 FORMAT = 1
 ARRAYS = ("values", "counts", "lines", "kept")
@@ -48,6 +49,9 @@ def fit_record(result: Fit) -> dict[str, Any]:
             "n_parameters": result.n_parameters,
             "iterations": result.iterations,
             "converged": result.converged,
+            "settled": result.settled,
+            "degenerate": result.degenerate,
+            "findings": [finding._asdict() for finding in result.findings],
             "parameters": result.parameters,
             "standard_errors": result.standard_errors if result.errors_are_cheap else None,
             "history": result.history,
@@ -64,6 +68,7 @@ def fit_record(result: Fit) -> dict[str, Any]:
         },
         "findings": [finding._asdict() for finding in result.findings],
         "seed": result.seed,
+        "effort": result.effort,
         "command": result.command,
         "versions": versions(result),
     }
@@ -121,6 +126,27 @@ def read_fit(folder: Path, record: Mapping[str, Any]) -> Fit:
     if "steps_weight" in arrays:
         steps = zip(*(arrays[f"steps_{name}"] for name in em["parameters"]), strict=True)
         path = np.array([table(dict(zip(em["parameters"], step, strict=True))) for step in steps])
-    history = np.array(em["history"], float)
-    provenance = record["seed"], path, record["command"], record["versions"]
-    return Fit(mixture, table(em["parameters"]), history, em["converged"], optima, *provenance)
+    return Fit(
+        mixture,
+        table(em["parameters"]),
+        np.array(em["history"], float),
+        em["converged"],
+        optima,
+        record["seed"],
+        path,
+        command=record["command"],
+        versions=record["versions"],
+        settled=em.get("settled", True),
+        effort=record.get("effort", 1),
+        recorded=_diagnosis(record),
+    )
+
+
+def _diagnosis(record: Mapping[str, Any]) -> Diagnosis | None:
+    em = record["em"]
+    if "findings" in em:
+        return Diagnosis(em["degenerate"], [Finding(**finding) for finding in em["findings"]])
+    if "verdict" in record:  # release 0.1.0 kept only the comparison's findings
+        return None
+    findings = [Finding(**finding) for finding in record["findings"]]
+    return Diagnosis(em["optima"][0]["degenerate"], findings)

@@ -27,7 +27,7 @@ def find_spike(data: Observations) -> Ties | None:
     step = 1 + len(data.values) // SCREENED_ROWS if data.counts is None else 1
     for column, values in enumerate(data.values[::step].T):
         distinct, position = np.unique(values, return_inverse=True)
-        tallies = np.bincount(position, data.counts)
+        tallies = np.bincount(position, data.counts).astype(float)
         if len(distinct) > 1 and _is_spike(distinct, tallies):
             return Ties(column, distinct[tallies.argmax()])
     return None

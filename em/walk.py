@@ -109,7 +109,10 @@ class Walk:
         moves, heights_met, fruitless = self.landscape.moves_from(here.table), set[int](), 0
         while fruitless < self._patience(len(heights_met)) and self.spent < budget:
             fruitless += 1
-            run = self._try(moves.random(self.rng), here.value if self.best else -np.inf)
+            labels = moves.random(self.rng)
+            if not self.landscape.mixture.exchangeable.all():  # held weights tell labels apart
+                labels = self.rng.permutation(moves.k)[labels]
+            run = self._try(labels, here.value if self.best else -np.inf)
             if run is None:
                 continue
             heights_met.add(round(run.value / self._roughly))
@@ -129,16 +132,16 @@ class Walk:
                 return None
             table = run.table
             earlier.append(run.history[:-1])
-        if abs(run.value - height) < self._roughly:  # it has come back
+        has_come_back = abs(run.value - height) < self._roughly
+        if has_come_back and self.landscape.mixture.exchangeable.all():
             return None
         run = self._climb(table)
         run = run._replace(history=np.concatenate([*earlier, run.history]))
+        if self.landscape.objective.is_degenerate(run):
+            return None
         self.runs.append(run)
         is_new = abs(run.value - height) > self._roughly
-        is_high = run.value > height - ALLOWED_LOSS * thinning
-        return (
-            run if is_new and is_high and not self.landscape.objective.is_degenerate(run) else None
-        )
+        return run if is_new and run.value > height - ALLOWED_LOSS * thinning else None
 
     def _climb(self, table: Array, tol: float = 0.0) -> Climb:
         run = self.landscape.climb(table, tol)

@@ -94,44 +94,34 @@ class Posterior:
         most = MOST_MODES if self.mixture.k <= MOST_FENCED else 1
         return [mode for mode in self.modes[:most] if mode.laplace_mass >= LEAST_MASS]
 
-    def check_settings(
-        self,
-        draws: int = DRAWS,
-        tune: int = TUNE,
-        chains: int = CHAINS,
-        target_accept: float = TARGET_ACCEPT,
-    ) -> None:
-        steps = whole_number("draws", draws, 10) + whole_number("tune", tune, 20)
-        if not 0 < target_accept < 1:
-            raise InputError(f"target_accept must lie between 0 and 1, not {target_accept}.")
-        if steps > (most := self.most_steps(whole_number("chains", chains, 2))):
-            raise InputError(
-                f"With {chains} chains, this model has room for {most:,} draws and tuning steps."
-            )
-
-    def most_steps(self, chains: int) -> int:
-        return MOST_NUMBERS // (chains * (2 * self.mixture.slots.size + 30))
-
-    def draw(
+    def settings(
         self,
         draws: int | None = None,
         tune: int = TUNE,
         chains: int = CHAINS,
         target_accept: float = TARGET_ACCEPT,
-        stage: str = "Sampling the posterior",
-    ) -> Draws:
+    ) -> dict[str, Any]:
+        """The sampler's settings, checked and with the defaults filled in."""
+        most = self.most_steps(whole_number("chains", chains, 2))
+        room = most - whole_number("tune", tune, 20)
         if draws is None:  # a wide diagonal model has few parameters, but large draws
-            steps = self.most_steps(whole_number("chains", chains, 2))
-            room = steps - whole_number("tune", tune, 20)
             draws = min(DRAWS, max(room, FEWEST_DRAWS))
-        self.check_settings(draws, tune, chains, target_accept)
-        settings: dict[str, Any] = {
-            "draws": draws,
-            "tune": tune,
-            "chains": chains,
-            "target_accept": target_accept,
-        }
-        mixture, rng = self.mixture, stream(self.seed, f"{draws} draws at {target_accept}")
+        if not 0 < target_accept < 1:
+            raise InputError(f"target_accept must lie between 0 and 1, not {target_accept}.")
+        if whole_number("draws", draws, 10) > room:
+            raise InputError(
+                f"With {chains} chains, this model has room for {most:,} draws and tuning steps."
+            )
+        return {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
+
+    def most_steps(self, chains: int) -> int:
+        return MOST_NUMBERS // (chains * (2 * self.mixture.slots.size + 30))
+
+    def draw(self, stage: str = "Sampling the posterior", **given: Any) -> Draws:
+        """Sample once, with any of the `settings` given."""
+        mixture, settings = self.mixture, self.settings(**given)
+        draws, chains = settings["draws"], settings["chains"]
+        rng = stream(self.seed, f"{draws} draws at {settings['target_accept']}")
         target = overlay(mixture, self.problem, self.sampled_modes)
         ample = mixture.data.n_obs >= NEARLY_NORMAL_ROWS * mixture.n_parameters
         integrator = NEARLY_NORMAL if ample and not target.fenced else {}

@@ -40,7 +40,7 @@ def sample(
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
     posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
-    drawn = posterior.draw(draws, tune, chains, target_accept)
+    drawn = posterior.draw(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
     if diverged := drawn.statistics["diverging"].sum():
         advice = "Raise target_accept, or use `compare`, which does so by itself."
         warnings.warn(f"{diverged:,} draws diverged. {advice}", RuntimeWarning, stacklevel=2)

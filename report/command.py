@@ -63,6 +63,8 @@ def _options(run: Run) -> dict[str, object]:
         options |= {"prior": changed} if changed else {}
         options |= {"bootstrap": run.bootstrap["replicates"]} if run.bootstrap else {}
         options |= {name: run.posterior[name] for name in SAMPLER_SETTINGS}
+    if em.effort != 1:
+        options["effort"] = em.effort
     return options | {"seed": em.seed}
 
 

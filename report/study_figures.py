@@ -13,7 +13,13 @@ from mixcheck.compare.study_replicate import LEVEL
 from mixcheck.report.style import COLOURS, GREY, INK, label, legend, marker, panels, styled
 
 METHODS = {"em": ("EM", COLOURS[1]), "posterior": ("posterior", COLOURS[0])}
-OUTCOMES = {"agree": COLOURS[2], "inconclusive": COLOURS[1], "disagree": COLOURS[5], "failed": INK}
+OUTCOMES = {
+    "agree": COLOURS[2],
+    "inconclusive": COLOURS[1],
+    "misfit": COLOURS[3],
+    "disagree": COLOURS[5],
+    "failed": INK,
+}
 MEASURES = {"bias": "Bias", "rmse": "RMSE", "coverage": "Coverage", "width": "Interval width"}
 MOST_LINES = 12  # of one method in a panel; the tables have every parameter
 MOST_TICKS = 5

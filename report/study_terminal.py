@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from mixcheck.compare import Study
+from mixcheck.compare.verdict import VERDICTS
 from mixcheck.report.terminal import say, show_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMATS = dict.fromkeys(["coverage", "agree", "disagree", "inconclusive"], (".0%", ".0%"))
+FORMATS = dict.fromkeys(["coverage", *VERDICTS], (".0%", ".0%"))
 MOST_LINES = 120  # of the summary
 
 

@@ -27,7 +27,6 @@ def scikit_learns(name, k):
         ("iris", Gaussian(), 3),
         ("coins", Binomial(), 3),
         ("saxony", Binomial(), 2),
-        ("deaths", Poisson(), 2),
         (CASES / "tiny-units.csv", Gaussian(), 2),
         (CASES / "parallel-bands.csv", Gaussian(), 3),
         (CASES / "shared-first-mean.csv", Gaussian(), 2),

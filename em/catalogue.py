@@ -19,7 +19,7 @@ class Entry:
     """One end point, and the best run that reached it."""
 
     run: Climb
-    degenerate: bool
+    degenerate: bool | None  # None outside a catalogue, where it would be work for nothing
     starts: int
     finished: bool = False  # it has had every step that it will get
 
@@ -76,4 +76,4 @@ def _shelf(height: float) -> float:
 def _rank(entry: Entry) -> tuple[bool, bool, float]:
     """A collapse has no height, so the commonest comes first."""
     collapsed = bool(entry.run.collapsed_at)
-    return entry.degenerate, collapsed, -(entry.starts if collapsed else entry.run.value)
+    return bool(entry.degenerate), collapsed, -(entry.starts if collapsed else entry.run.value)

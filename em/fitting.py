@@ -88,7 +88,7 @@ def fit_mixture(
     slow = work(mixture.problem, start) > COMPILED_UP_TO  # a timer costs more than a tiny fit
     with progress("Running EM") if slow else nullcontext():
         run = climb(mixture.problem, start, max_iter, tol, accelerate, not accelerate)
-    found = Found([Entry(run, mixture.is_degenerate(run), starts=1)], settled=True)
+    found = Found([Entry(run, degenerate=None, starts=1)], settled=True)
     return _as_fit(mixture, found, tol, seed, sort=False)
 
 

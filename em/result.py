@@ -53,11 +53,17 @@ class Optimum:
     log_likelihood: float  # of a collapse: at the last step before it
     starts: int
     converged: bool
-    degenerate: bool
+    ruled_out: bool | None = field(default=None, repr=False)  # by a search, if one has looked
 
     @cached_property
     def parameters(self) -> Parameters:
         return self.mixture.to_parameters(self.table)
+
+    @cached_property
+    def degenerate(self) -> bool:
+        if self.ruled_out is None:
+            return len(degenerate_components(self.mixture, self.table)) > 0
+        return self.ruled_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)

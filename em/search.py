@@ -18,13 +18,12 @@ from mixcheck.em.threads import spread
 from mixcheck.em.walk import Landscape, Walk
 
 SEARCH_ROWS = 3000  # larger data are searched on a subsample, and the best optima finished on all
-SEARCHED_AGAIN_UP_TO = 10  # times the subsample's rows, if it leaves the best optimum in doubt
 FEWEST_STARTS, MOST_STARTS = 3, 14  # of one walk
 START_WORK = 1_000_000  # a walk's starts × the work of a pass: cheap problems get more starts
 WALKS_AT_ONCE = 2
 WALKS_A_FIND = 5  # a best that is rarely found may hide a rarer one, so it must be found more often
 FOUND_AGAIN = 0.5  # a walk has found the best if it ends within this log-likelihood of it
-THREADS_FROM = 100_000  # work a pass; below it, threads would mostly wait for Python
+THREADS_FROM = 200_000  # work a pass; below it, threads would mostly wait for Python
 FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
 STEPS_TO_COLLAPSE = 5  # from a table on the brink
 MOST_EFFORT = 1000
@@ -82,8 +81,9 @@ class Search:
         sample = self._landscape(self._sample())
         optima, settled = self._walk(sample, plan, smaller)
         optima = self._finish(sample, optima)
-        in_doubt = len(_contenders(optima, _margin(sample))) > 1
-        if plan.checks_sample and in_doubt and 1 < sample.thinning <= SEARCHED_AGAIN_UP_TO:
+        in_doubt = len(_contenders(optima, CONTENDING * sample.thinning)) > 1
+        affordable = plan.passes * sample.pass_work * sample.thinning <= plan.work
+        if plan.checks_sample and sample.thinning > 1 and in_doubt and affordable:
             whole = self._landscape(self.mixture.rows)
             more, settled = self._walk(whole, plan)
             settled = settled and more[0].run.value > optima[0].run.value - FOUND_AGAIN
@@ -116,9 +116,10 @@ class Search:
             return Walk(landscape, rng).go(tables, left / WALKS_AT_ONCE)
 
         walks: list[Walk] = []
+        at_once = WALKS_AT_ONCE if landscape.pass_work > THREADS_FROM else 1
         settled, left = False, budget
         while not settled and left > 0:
-            numbered = enumerate(self.rng.spawn(WALKS_AT_ONCE), len(walks))
+            numbered = enumerate(self.rng.spawn(at_once), len(walks))
             walks += list(_map_for(landscape)(walk, numbered))
             left = budget - sum(walk.spent for walk in walks)
             settled = _finds(walks) >= plan.finds + len(walks) // WALKS_A_FIND

@@ -93,12 +93,14 @@ class Case:
 
     @cached_property
     def collapse(self) -> Fit | None:
-        """If the draws reject our best fit for a solution that EM rules out: that solution."""
-        if not self.best.rejected:
+        """A solution that EM rules out, if the posterior would rather have it than our best."""
+        leaning, draws = self.judge.posterior.survey.passed_over, self.reference.draws
+        if leaning is None and self.best.rejected:  # the chains may have fallen into one
+            highest = np.unravel_index(draws.statistics["lp"].argmax(), draws.tables.shape[:2])
+            leaning = draws.tables[highest].copy()
+        if leaning is None:
             return None
-        draws = self.reference.draws
-        highest = np.unravel_index(draws.statistics["lp"].argmax(), draws.tables.shape[:2])
-        end = fit_mixture(self.estimate.mixture, draws.tables[highest].copy(), max_iter=MOST_STEPS)
+        end = fit_mixture(self.estimate.mixture, leaning, max_iter=MOST_STEPS)
         return end if end.degenerate else None
 
     @cached_property

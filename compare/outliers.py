@@ -13,6 +13,7 @@ from mixcheck.em.rows import Rows, pieces
 
 CHANCE = 0.002  # that a component throws any of its rows as far out as an outlier lies
 MOST_OUTLYING = 0.05  # of the rows; if more are that far out, the fault is the model's
+FEWEST_ROWS = 5  # among fewer, no row stands out from "the rest"
 SWAY = 2.0  # posterior SDs by which leaving them out must move a parameter
 MOST_REFITS, REFIT_STEPS, REFIT_TOLERANCE = 8, 200, 0.01
 
@@ -54,13 +55,15 @@ def _without_outliers(mixture: Mixture, table: Array) -> Array | None:
     Outliers hide each other, so all the furthest rows go first, and those that fit come back.
     """
     rows, most = mixture.rows, max(MOST_OUTLYING * mixture.data.n_obs, 1)
+    if mixture.data.n_obs < FEWEST_ROWS:
+        return None
     furthest = _chances(mixture, table, rows.values).argsort()
     left_out = np.zeros(len(furthest), bool)
     left_out[furthest] = rows.weights[furthest].cumsum() <= most
     for _ in range(MOST_REFITS):
         kept = Rows(rows.values[~left_out], rows.weights[~left_out])
         refit = climb(mixture.problem_on(kept), table, REFIT_STEPS, REFIT_TOLERANCE)
-        if mixture.is_degenerate(refit):
+        if mixture.degenerate(refit).any():
             return None
         far_out = _chances(mixture, refit.table, rows.values) < CHANCE
         if not 0 < rows.weights @ far_out <= most:

@@ -126,6 +126,8 @@ def select(
         raise InputError(f"Every K gives a degenerate fit. {fits[0].findings[0].message}")
     winner = min(proper, key=lambda result: result.bic)
     searched = fit_mixture(winner.mixture, seed=seed, effort=effort)
+    if searched.degenerate:  # of counts, a longer search may end on a single row
+        searched = fit_mixture(winner.mixture, winner.table, seed=seed)
     best = fits[fits.index(winner)] = improved(searched, [winner.table])
 
     columns: dict[str, list[Any]] = {name: [getattr(f, name) for f in fits] for name in COLUMNS}

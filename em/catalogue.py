@@ -19,14 +19,14 @@ class Entry:
     """One end point, and the best run that reached it."""
 
     run: Climb
-    degenerate: bool | None  # None outside a catalogue, where it would be work for nothing
     starts: int
+    ruled_out: bool = False
     finished: bool = False  # it has had every step that it will get
 
 
 class Catalogue:
-    def __init__(self, probe: Probe, is_degenerate: Callable[[Climb], bool]) -> None:
-        self.probe, self.is_degenerate = probe, is_degenerate
+    def __init__(self, probe: Probe, rules_out: Callable[[Climb], bool]) -> None:
+        self.probe, self.rules_out = probe, rules_out
         # Runs that could be the same share a shelf: by height, or by the place of their collapse.
         self.shelves: dict[float | tuple[float, ...], list[Entry]] = defaultdict(list)
 
@@ -34,7 +34,7 @@ class Catalogue:
         """Count a run towards the entry that it reached, which may be a new one."""
         entry = next((e for e in self._near(run) if self._same(e.run, run)), None)
         if entry is None:
-            entry = Entry(run, self.is_degenerate(run), starts)
+            entry = Entry(run, starts, self.rules_out(run))
             self.shelves[run.collapsed_at or _shelf(run.value)].append(entry)
             return entry
         entry.starts += starts
@@ -49,7 +49,7 @@ class Catalogue:
                 shelf.remove(entry)
 
     def ranked(self) -> list[Entry]:
-        """Best first, and degenerate ones last."""
+        """Best first, and those that are ruled out last."""
         return sorted((entry for shelf in self.shelves.values() for entry in shelf), key=_rank)
 
     def _near(self, run: Climb) -> list[Entry]:
@@ -76,4 +76,4 @@ def _shelf(height: float) -> float:
 def _rank(entry: Entry) -> tuple[bool, bool, float]:
     """A collapse has no height, so the commonest comes first."""
     collapsed = bool(entry.run.collapsed_at)
-    return bool(entry.degenerate), collapsed, -(entry.starts if collapsed else entry.run.value)
+    return entry.ruled_out, collapsed, -(entry.starts if collapsed else entry.run.value)

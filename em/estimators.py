@@ -56,6 +56,8 @@ def _without_rows(result: Fit) -> Fit:
     summaries = ["findings", "degenerate", "icl"]
     for name in [*summaries, "standard_errors"] if result.errors_are_cheap else summaries:
         getattr(result, name)  # works it out and keeps it, while there are rows
+    for optimum in result.optima:
+        _ = optimum.degenerate
     bare = deepcopy(result, {id(result.data): _WithoutRows(result.data)})
     vars(bare).pop("responsibilities", None)
     return bare

@@ -88,7 +88,7 @@ def fit_mixture(
     slow = work(mixture.problem, start) > COMPILED_UP_TO  # a timer costs more than a tiny fit
     with progress("Running EM") if slow else nullcontext():
         run = climb(mixture.problem, start, max_iter, tol, accelerate, not accelerate)
-    found = Found([Entry(run, degenerate=None, starts=1)], settled=True)
+    found = Found([Entry(run, starts=1)], settled=True)
     return _as_fit(mixture, found, tol, seed, sort=False)
 
 
@@ -109,7 +109,8 @@ def improved(result: Fit, starts: Iterable[Array]) -> Fit:
     for start in starts:
         table = start[mixture.usual_order(mixture.to_parameters(start))]
         near = fit_mixture(mixture, table, tol=ROUGH * usual_tolerance(mixture))
-        is_better = result.degenerate or near.log_likelihood > result.log_likelihood + ROUGHLY
+        is_ruled_out = mixture.family.continuous and result.degenerate
+        is_better = is_ruled_out or near.log_likelihood > result.log_likelihood + ROUGHLY
         if is_better and not near.degenerate:
             top = fit_mixture(mixture, near.table)
             if not top.degenerate:
@@ -124,7 +125,7 @@ def improved(result: Fit, starts: Iterable[Array]) -> Fit:
 
 
 def _search(mixture: Mixture, seed: int, max_iter: int, tol: float, accelerate: bool) -> Search:
-    likelihood = Objective(mixture.problem, mixture.is_degenerate, max_iter, tol, accelerate)
+    likelihood = Objective(mixture.problem, mixture.rules_out, max_iter, tol, accelerate)
     return Search(mixture, likelihood, stream(seed, "starts"))
 
 
@@ -138,9 +139,7 @@ def _as_fit(mixture: Mixture, found: Found, tol: float, seed: int, *, sort: bool
         table, height = end.run.table, end.run.value + mixture.log_jacobian
         if sort:
             table = table[mixture.usual_order(mixture.to_parameters(table))]
-        optima.append(
-            Optimum(mixture, table, height, end.starts, end.run.converged, end.degenerate)
-        )
+        optima.append(Optimum(mixture, table, height, end.starts, end.run.converged))
     history = best.run.history + mixture.log_jacobian
     if logger.isEnabledFor(logging.INFO):
         for step, value in enumerate(history):

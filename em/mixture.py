@@ -136,8 +136,15 @@ class Mixture:
         sizes = parameters["weight"] * self.data.n_obs
         return run.collapsed | self.family.spurious(parameters, sizes)
 
-    def is_degenerate(self, run: Climb) -> bool:
-        return bool(run.collapsed_at) or bool(self.degenerate(run).any())
+    def rules_out(self, run: Climb) -> bool:
+        """Whether a search should pass over this end, however high it is.
+
+        A density can gain without bound from a degenerate component. A probability can't, so there
+        the highest optimum is the estimate even if it is degenerate.
+        """
+        if run.collapsed_at:
+            return True
+        return self.family.continuous and bool(self.degenerate(run).any())
 
     @cached_property
     def exchangeable(self) -> NDArray[np.bool_]:

@@ -10,7 +10,7 @@ from mixcheck.em.steps import Problem
 
 class Objective(NamedTuple):
     problem: Problem
-    is_degenerate: Callable[[Climb], bool]
+    rules_out: Callable[[Climb], bool]
     max_iter: int
     tol: float
     accelerate: bool = True

@@ -53,7 +53,7 @@ class Optimum:
     log_likelihood: float  # of a collapse: at the last step before it
     starts: int
     converged: bool
-    ruled_out: bool | None = field(default=None, repr=False)  # by a search, if one has looked
+    recorded: bool | None = field(default=None, repr=False)  # whether degenerate, if it was loaded
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -61,9 +61,9 @@ class Optimum:
 
     @cached_property
     def degenerate(self) -> bool:
-        if self.ruled_out is None:
+        if self.recorded is None:
             return len(degenerate_components(self.mixture, self.table)) > 0
-        return self.ruled_out
+        return self.recorded
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +74,7 @@ class Fit:
     table: Array
     history: Array  # the log-likelihood at the start and after each step
     converged: bool
-    optima: tuple[Optimum, ...]  # best first, degenerate ones last
+    optima: tuple[Optimum, ...]  # best first; for densities, degenerate ones last
     seed: int = 0
     path: Array | None = None
     command: str = ""  # that made it, if a command line did

@@ -27,7 +27,7 @@ THREADS_FROM = 200_000  # work a pass; below it, threads would mostly wait for P
 FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
 STEPS_TO_COLLAPSE = 5  # from a table on the brink
 MOST_EFFORT = 1000
-MOST_PROPER, MOST_DEGENERATE = 60, 20  # optima that are kept
+MOST_PROPER, MOST_RULED_OUT = 60, 20  # optima that are kept
 
 
 class Plan(NamedTuple):
@@ -50,7 +50,7 @@ def thorough(effort: float) -> Plan:
 
 
 class Found(NamedTuple):
-    optima: list[Entry]  # best first, degenerate ones last
+    optima: list[Entry]  # best first, and those that are ruled out last
     settled: bool  # False if the budget ended first
 
 
@@ -65,7 +65,7 @@ class Search:
     def from_starts(self, starts: int) -> Found:
         """Exactly this many fresh starts, and no moves."""
         landscape = self._landscape(self._sample())
-        catalogue = Catalogue(landscape.probe, self.objective.is_degenerate)
+        catalogue = Catalogue(landscape.probe, self.objective.rules_out)
 
         def run(numbered: tuple[int, Generator]) -> Climb:
             return landscape.climb(landscape.fresh_start(*numbered))
@@ -124,17 +124,17 @@ class Search:
             left = budget - sum(walk.spent for walk in walks)
             settled = _finds(walks) >= plan.finds + len(walks) // WALKS_A_FIND
 
-        catalogue = Catalogue(landscape.probe, self.objective.is_degenerate)
+        catalogue = Catalogue(landscape.probe, self.objective.rules_out)
         for run in (run for walk in walks for run in walk.runs):
             catalogue.add(run)
         optima = catalogue.ranked()
-        proper = [optimum for optimum in optima if not optimum.degenerate]
-        degenerate = [optimum for optimum in optima if optimum.degenerate]
-        return Found(proper[:MOST_PROPER] + degenerate[:MOST_DEGENERATE], settled)
+        proper = [optimum for optimum in optima if not optimum.ruled_out]
+        ruled_out = [optimum for optimum in optima if optimum.ruled_out]
+        return Found(proper[:MOST_PROPER] + ruled_out[:MOST_RULED_OUT], settled)
 
     def _finish(self, landscape: Landscape, optima: list[Entry]) -> list[Entry]:
         """Take the contenders to the top, on all the rows. The rest are only measured on them."""
-        catalogue = Catalogue(landscape.probe, self.objective.is_degenerate)
+        catalogue = Catalogue(landscape.probe, self.objective.rules_out)
         for optimum in optima:
             run = self._measured(optimum.run) if landscape.thinning > 1 else optimum.run
             catalogue.add(run, optimum.starts)
@@ -186,5 +186,5 @@ def _contenders(optima: list[Entry], margin: float) -> list[Entry]:
     return [
         optimum
         for optimum in optima
-        if optimum.degenerate == top.degenerate and optimum.run.value > top.run.value - margin
+        if optimum.ruled_out == top.ruled_out and optimum.run.value > top.run.value - margin
     ]

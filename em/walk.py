@@ -92,7 +92,7 @@ class Walk:
     landscape: Landscape
     rng: Generator
     runs: list[Climb] = field(default_factory=list)  # those worth cataloguing
-    best: Climb | None = None  # that isn't degenerate
+    best: Climb | None = None  # that isn't ruled out
     spent: float = 0.0  # multiplications
 
     def go(self, starts: list[Array], budget: float) -> "Walk":
@@ -100,7 +100,7 @@ class Walk:
         for start in starts:
             run = self._climb(start)
             self.runs.append(run)
-            if self._is_gain(run) and not self.landscape.objective.is_degenerate(run):
+            if self._is_gain(run) and not self.landscape.objective.rules_out(run):
                 self.best = run
         self._wander(self.best or self.runs[0], budget)
         return self
@@ -137,7 +137,9 @@ class Walk:
             return None
         run = self._climb(table)
         run = run._replace(history=np.concatenate([*earlier, run.history]))
-        if self.landscape.objective.is_degenerate(run):
+        if self.landscape.objective.rules_out(run):
+            if self.best and run.value > self.best.value:  # worth knowing, though not the answer
+                self.runs.append(run)
             return None
         self.runs.append(run)
         is_new = abs(run.value - height) > self._roughly

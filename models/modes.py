@@ -71,6 +71,7 @@ class Survey:
     posterior: Problem
     peaks: list[Peak]
     settled: bool  # False if the search's budget ended first
+    passed_over: Array | None  # a heavier peak, left out as it has a component of too few rows
 
     @cached_property
     def probe(self) -> Probe:
@@ -121,7 +122,7 @@ class Survey:
             wider_by = _log_width(self.mixture, end.table) - _log_width(self.mixture, top.table)
             if end.value + wider_by < top.log_posterior - TOO_LIGHT:
                 continue
-            if survey.peak_of(end) or _rests_on_ties(self.mixture, self.mixture.problem, end):
+            if survey.peak_of(end) or _collapses(self.mixture.problem, end):
                 continue
             peak = _peak(self.mixture, self.posterior, end.table)
             wider = replace(survey, peaks=[*survey.peaks, peak])
@@ -152,22 +153,26 @@ class Survey:
 def survey(mixture: Mixture, posterior: Problem, seed: int, effort: float) -> Survey:
     """Search with a random stream of its own, so that it and EM's don't miss together."""
     some_rows = subsample(mixture.rows, mixture.family, mixture.units, SEARCH_ROWS, seed)
-    ruled_out = partial(_rests_on_ties, mixture, mixture.problem_on(some_rows))
+    collapses = partial(_collapses, mixture.problem_on(some_rows))
     tol, log_width = usual_tolerance(mixture), partial(_log_width, mixture)
-    rough_mass = Objective(posterior, ruled_out, MAX_ITER, tol, depth=TOO_LIGHT, bonus=log_width)
+    rough_mass = Objective(posterior, collapses, MAX_ITER, tol, depth=TOO_LIGHT, bonus=log_width)
     search = Search(mixture, rough_mass, stream(seed, "modes"))
     with progress("Searching for the posterior's modes"):
         ends, settled = search.until_settled(thorough(effort))
         if ends[0].run.collapsed_at:
             raise InputError("The posterior collapses onto tied rows. Raise the prior's floor.")
-        best = ends[0]  # it rests on ties only if all do
+        best = ends[0]  # it is a collapse only if all are
         peaks = [
             _peak(mixture, posterior, end.run.table)
             for end in ends[:MOST_WEIGHED]
-            if end.degenerate == best.degenerate and not end.run.collapsed_at
+            if end.ruled_out == best.ruled_out and not end.run.collapsed_at
             if end.run.value > best.run.value - TOO_LIGHT
         ]
-    return Survey(mixture, posterior, peaks, settled)
+    # A collapse onto ties is as heavy as the data were finely rounded, and so tells nothing.
+    heavier = (end.run for end in ends if end.ruled_out and end.run.value > best.run.value)
+    tables = (run.table for run in heavier if not run.collapsed_at)
+    passed_over = next((table for table in tables if _has_too_few_rows(mixture, table)), None)
+    return Survey(mixture, posterior, peaks, settled, passed_over)
 
 
 def _log_width(mixture: Mixture, table: Array) -> float:
@@ -181,17 +186,16 @@ def _log_width(mixture: Mixture, table: Array) -> float:
     return float(from_sizes) + mixture.family.log_width(table[:, :-1], mixture.d)
 
 
-def _rests_on_ties(mixture: Mixture, likelihood: Problem, end: Climb) -> bool:
-    """Whether only the prior's floor keeps a component with ample rows from collapsing.
-
-    Such a peak is as high as the data were finely rounded, so EM's ruling on it stands here too.
-    A component with too few rows is another matter: the prior is there to say how wide it is.
-    """
+def _collapses(likelihood: Problem, end: Climb) -> bool:
+    """Whether only the prior keeps a component from collapsing. EM's ruling then stands."""
     if end.collapsed_at:
         return True
-    without_prior = climb(likelihood, end.table, STEPS_TO_COLLAPSE, accelerate=False)
-    sizes = weights_of(without_prior.table)[without_prior.collapsed] * mixture.data.n_obs
-    return bool((sizes.round() >= mixture.family.rows_needed(mixture.d, 1)).any())
+    return bool(climb(likelihood, end.table, STEPS_TO_COLLAPSE, accelerate=False).collapsed_at)
+
+
+def _has_too_few_rows(mixture: Mixture, table: Array) -> bool:
+    fewest = weights_of(climb(mixture.problem, table, 1).table).min() * mixture.data.n_obs
+    return round(fewest) < mixture.family.rows_needed(mixture.d, 1)
 
 
 def _peak(mixture: Mixture, posterior: Problem, near: Array) -> Peak:

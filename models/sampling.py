@@ -46,6 +46,12 @@ def sample(
         warnings.warn(f"{diverged:,} draws diverged. {advice}", RuntimeWarning, stacklevel=2)
     if not posterior.survey.settled:
         warnings.warn(unsettled("mode", effort).message, RuntimeWarning, stacklevel=2)
+    if posterior.survey.passed_over is not None:
+        message = (
+            "The draws leave out a heavier mode, in which a component has too few rows for EM. "
+            "`compare` names those rows."
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return to_datatree(posterior, drawn, np.array([mode.top.table for mode in posterior.modes]))
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from mixcheck.compare import compare, study, study_replicate, study_result
 from mixcheck.compare.study_folder import JOURNAL, claim
+from mixcheck.compare.verdict import VERDICTS
 from mixcheck.data import InputError
 from mixcheck.em import Binomial, simulate
 from mixcheck.report.study_terminal import show_study
@@ -122,7 +123,7 @@ def test_failed_and_degenerate_replicates_are_counted_and_shown(tmp_path, monkey
 
     assert len(result.results) == 2 * 4 * 6
     assert result.verdicts["failed"].tolist() == [1, 4]
-    assert result.verdicts[["agree", "disagree", "inconclusive"]].sum(axis=1).tolist() == [0.75, 0]
+    assert result.verdicts[list(VERDICTS)].sum(axis=1).tolist() == [0.75, 0]
     degenerate, em = result.verdicts["degenerate"][0], result.summary.iloc[0]
     assert em["no_interval"] == degenerate > 0
     assert em["coverage"] <= 1 - degenerate / 3 + 1e-12

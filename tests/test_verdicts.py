@@ -9,7 +9,7 @@ from support import CASES, EVERY_FAMILY, codes, problem, scipy_log_likelihood
 
 from mixcheck.compare import compare
 from mixcheck.data import InputError, observe
-from mixcheck.em import Binomial, Gaussian, Poisson, fit
+from mixcheck.em import Binomial, Gaussian, fit
 from mixcheck.em.tables import reorder
 
 checked = cache(compare)

@@ -226,7 +226,7 @@ class Case:
         if self.is_best and self.collapse is None and self.standing.mass < MAIN_MASS:
             yield Finding(
                 "several-modes",
-                f"The likelihood is highest here, but this mode has {self.standing.mass:.0%} of "
+                f"The likelihood is highest here, but this mode has {self.standing.mass:.1%} of "
                 "the posterior's mass, which also counts a mode's width and the prior. The main "
                 f"mode gives {self.standing.rows_moved(self.reference.map_table):.0%} of the rows "
                 "to other components. Report the posterior.",

@@ -11,6 +11,7 @@ from scipy.special import betaln, gammaln, logsumexp, softmax
 from mixcheck.em import Binomial, Gaussian, Poisson
 
 CASES = Path(__file__).parent / "cases"
+REAL = Path(__file__).parent / "real"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 GAUSSIANS = [Gaussian(name) for name in ("full", "tied", "diag", "spherical")]
 EVERY_FAMILY = [Binomial(), Poisson(), *GAUSSIANS]

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from pytest import approx
-from support import CASES
+from support import CASES, REAL
 
 from mixcheck.cli import main
 from mixcheck.data import EXAMPLES
@@ -292,3 +292,15 @@ def test_a_crash_is_no_verdict(mixcheck, monkeypatch):
     monkeypatch.setattr("mixcheck.em.fit", lambda *_, **__: 1 / 0)
     done = mixcheck("fit", "faithful")
     assert done.status == 70 and "ZeroDivisionError" in done.err
+
+
+def test_strict_fails_a_misfit(mixcheck):
+    quine = ("compare", REAL / "quine.csv", "--family", "poisson", "-k", 1, "--no-report")
+    done = mixcheck(*quine, "--strict")
+    assert done.status == 1 and "Verdict: misfit" in done.out and "more-components" in done.out
+
+
+def test_effort_reaches_the_search_and_the_command(mixcheck):
+    record = json.loads(mixcheck("fit", "iris", "--effort", "1e-9", "--json").out)
+    assert [finding["code"] for finding in record["findings"]] == ["unsettled-search"]
+    assert "--effort 1e-09" in record["command"] and not record["em"]["settled"]

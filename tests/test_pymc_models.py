@@ -72,6 +72,24 @@ def test_the_models_gradient_vanishes_at_the_map(family):
     assert abs(slope(point_of(model, truth))).max() > 0.1
 
 
+@pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
+def test_the_stored_log_prior_is_pymcs_without_the_jacobian(family):
+    X, prior = problem(family, d=3, n=60)[0].round(), OTHER_PRIORS[family.name]
+    idata, model = (
+        sample(X, family, 2, prior=prior, draws=10),
+        build_model(X, family, 2, prior=prior),
+    )
+    log_prior = model.compile_fn(
+        model.logp(model.free_RVs, jacobian=False), inputs=model.value_vars
+    )
+    gaps = []
+    for draw in range(3):
+        parameters = {name: values.values[0, draw] for name, values in idata["posterior"].items()}
+        stored = idata["sample_stats"]["total_log_prior"].values[0, draw]
+        gaps.append(log_prior(point_of(model, parameters)) - stored)
+    assert np.ptp(gaps) < 1e-7
+
+
 def test_the_covariance_prior_is_scipys_wisharts_with_the_scale_integrated_out():
     X, _ = problem(Gaussian(), k=3)
     model = build_model(X, Gaussian(), 3, prior={"floor": 0})

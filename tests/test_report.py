@@ -25,6 +25,7 @@ from mixcheck.report.templating import measured, share
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+REAL = Path(__file__).parent / "real"
 CASES = Path(__file__).parent / "cases"
 QUICK = {"draws": 100, "tune": 100, "chains": 2}
 NAMES = ["<script>alert(1)</script>", r"$\bad{$ 密度", '"><img src=//x.test>\x01' + "w" * 80]
@@ -70,6 +71,7 @@ class Events(Poisson):
 ESTIMATE = {"weight": [0.5, 0.5], "rate": [1, 6]}
 RUNS = {
     "faithful": lambda: compare("faithful", Gaussian(), 2),
+    "misfit": lambda: compare(REAL / "newcomb.csv", Gaussian(), 1, **QUICK),
     "names": with_hostile_names,
     "degenerate": lambda: compare(CASES / "tied-values.csv", Gaussian(), 2, **QUICK),
     "boundary": lambda: compare(CASES / "boundary.csv", Binomial(), 3, bootstrap=5, **QUICK),

@@ -1,15 +1,16 @@
 import json
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
 from pytest import approx
 from sklearn.mixture import GaussianMixture
-from support import CASES, EVERY_FAMILY, codes, problem, scipy_log_likelihood
+from support import CASES, EVERY_FAMILY, codes, problem, scipy_log_densities, scipy_log_likelihood
 
 from mixcheck.compare import compare
 from mixcheck.data import InputError, observe
-from mixcheck.em import Binomial, Gaussian, fit
+from mixcheck.em import Binomial, Gaussian, Poisson, fit, simulate
 from mixcheck.em.tables import reorder
 
 checked = cache(compare)
@@ -69,6 +70,42 @@ def test_an_early_stop_never_agrees():
     check = compare("coins", Binomial(), 3, estimate=early)
     assert (check.verdict, codes(check)) == ("disagree", {"not-converged"})
     assert check.em.iterations == 1 and check.table["em_se"].isna().all()
+
+
+def test_a_stop_that_changes_nothing_that_matters_has_converged():
+    path = fit("iris", Gaussian(), 3, start=_rough_iris(), accelerate=False, max_iter=300)
+    loss = path.log_likelihood - path.history
+    near, far = (path.steps[np.flatnonzero(loss > least)[-1]] for least in (0.06, 1))
+    assert compare("iris", Gaussian(), 3, estimate=near).verdict == "agree"
+    assert "not-converged" in codes(compare("iris", Gaussian(), 3, estimate=far))
+
+
+def _rough_iris():
+    X = observe("iris").values.reshape(3, 50, 4)
+    return {"mean": X.mean(axis=1), "covariance": [0.2 * np.eye(4)] * 3}
+
+
+def test_rows_moved_counts_the_rows_that_change_label():
+    check = checked("iris", Gaussian(), 3)
+    X = check.em.data.values
+    for optimum, moved in zip(check.em.optima, check.optima["rows_moved"], strict=True):
+        if not optimum.degenerate:
+            labels = scipy_log_densities(X, optimum.parameters).argmax(axis=1)
+            changed = [np.array(p)[labels] != check.em.labels for p in permutations(range(3))]
+            assert moved == approx(np.mean(changed, axis=1).min())
+
+
+def test_an_interval_outside_its_range_is_named_but_bars_nothing():
+    rare = simulate(Binomial(), {"weight": [0.1, 0.9], "p": [0.2, 0.8]}, 3000, trials=30, seed=2)
+    for check in (compare(rare.values[:30], Binomial(), 2), checked("deaths", Poisson(), 2)):
+        assert (check.verdict, codes(check)) == ("agree", {"unreliable-errors"})
+        assert "weight[0] gives a 95% interval of -0.0" in check.findings[0].message
+    assert compare(rare.values, Binomial(), 2).findings == []
+
+
+def test_a_flat_prior_shows_no_pull():
+    table = compare(problem(Binomial(), n=10)[0], Binomial(), 2).table
+    assert table["prior_shift"].to_numpy() == approx(0, abs=1e-9)
 
 
 def test_a_lower_optimum_is_named():
@@ -145,7 +182,7 @@ def test_ill_posed_data_never_agree(name, family, cause):
 
 def test_spare_components_never_agree():
     check = compare(problem(Gaussian(), k=2, n=150)[0], Gaussian(), 4)
-    assert check.verdict != "agree" and "K=2" in dict(check.findings)["fewer-components"]
+    assert check.verdict == "inconclusive" and "K=2" in dict(check.findings)["fewer-components"]
 
 
 def test_a_boundary_is_no_disagreement():
@@ -164,6 +201,9 @@ def test_a_strong_prior_is_blamed_and_its_pull_is_predicted():
         compare(X, Binomial(), 2, prior={"alpha": a, "beta": a}) for a in (100, 110)
     )
     assert "prior-pull" in codes(strong) and strong.posterior["max_prior_shift"] > 1
+    quoted = dict(strong.findings)["prior-pull"]
+    assert any(f"{value:.4g} (MAP)" in quoted for value in strong.table["map"])
+    assert "prior-pull" not in codes(compare(X, Binomial(), 2))
     moved = (stronger.table["mean"] - strong.table["mean"]) / strong.table["sd"]
     assert moved["p[0]"] == approx(0.1 * strong.table["prior_shift"]["p[0]"], abs=0.1)
     assert checked("coins", Binomial(), 3).posterior["max_prior_shift"] < 0.1

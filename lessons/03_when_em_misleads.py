@@ -85,8 +85,8 @@ plt.show()
 #
 # $$N \;\geq\; \dfrac{\log 0.01}{\log (1-q)} \;\approx\; \dfrac{4.6}{q}$$
 #
-# starts. Given no `start`, `fit` tries many, of several kinds, and keeps a catalogue of where they
-# ended.
+# starts. Given no `start`, `fit` tries many, of several kinds. It then disturbs the best, by
+# merging and splitting components, and keeps a catalogue of where EM ended.
 
 # %%
 q = tally[-180.19] / len(runs)
@@ -98,7 +98,8 @@ plot_optima(best)
 
 # %% [markdown]
 # (The crosses come next.) This is evidence and not proof: an optimum with a tiny $q$ may still be
-# hiding. If only one or two starts reached the best, ask for more with `starts=`.
+# hiding. So `fit` goes on until separate attempts keep ending on the same best optimum, and
+# reports `unsettled-search` if they don't.
 #
 # ## Collapse
 #

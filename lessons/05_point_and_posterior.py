@@ -100,8 +100,14 @@ weights[["em", "em_se", "mean", "sd", "lower", "upper", "z"]].rename_axis("rows"
 # %% [markdown]
 # At 30 rows the posterior is skewed, stays above zero, and has its mean well to the right of EM's
 # point. At 3,000 the two are hard to tell apart. The column `z` measures the gap: EM's estimate
-# less the posterior mean, in posterior standard deviations.
-#
+# less the posterior mean, in posterior standard deviations. `compare` also warns of the interval
+# that failed.
+
+# %%
+print(dict(checks[30].findings)["unreliable-errors"])
+assert not checks[3000].findings
+
+# %% [markdown]
 # ## Why they differ, and why they meet
 #
 # These coins are so unlike that each row's label is all but certain, and then we can do the sums.
@@ -197,8 +203,8 @@ assert np.allclose(plenty.table["em_se"], plenty.table["sd"], rtol=0.2)
 plot_parameters(plenty, ["weight[0]", "weight[1]", "mean[1, sugar]", "covariance[1, sugar, sugar]"])
 
 # %% [markdown]
-# When the two agree, you may as well quote EM's estimate and standard error. When they don't, find
-# out why before you quote either.
+# When the two agree you may quote EM's estimate, and its standard error too unless there is an
+# `unreliable-errors` finding. When they don't, find out why before you quote either.
 #
 # ## Exercises
 #

@@ -112,6 +112,14 @@ def prior(assignments: list[str] | None) -> dict[str, float]:
     return {name.strip(): _number(value, f"--prior {name}=") for name, _, value in pairs}
 
 
+def names(text: str | None) -> dict[str, list[str]]:
+    """Such as weight=w,mean=mu. A variable for each component is written a+b."""
+    pairs = [part.partition("=") for part in text.split(",")] if text else []
+    if not all(variables.strip() for _, _, variables in pairs):
+        raise InputError(f"--names takes pairs such as weight=w,p=theta, not {text!r}.")
+    return {name.strip(): re.split(r"\s*\+\s*", variables.strip()) for name, _, variables in pairs}
+
+
 def _number(text: str, option: str) -> float:
     try:
         return float(text)

@@ -42,8 +42,10 @@ def demo(
     as_json: Annotated[bool, Option("--json", help="Print both results as JSON.")] = False,
     no_report: o.NoReport = False,
 ) -> None:
-    """Compare and report on coins and on watermelon."""
+    """Compare and report on coins and on watermelon, and hold the fast sampler to PyMC."""
     from mixcheck import compare as library
+    from mixcheck.compare.comparison import rows_of
+    from mixcheck.compare.two_samplers import compare_samplers
     from mixcheck.data import EXAMPLES
     from mixcheck.data.folders import check_destination, to_json
     from mixcheck.em import family_named, recover
@@ -52,19 +54,27 @@ def demo(
     folders = {name: out and out / name for name in ("coins", "watermelon")}
     for given in filter(None, folders.values()):
         check_destination(given, _files(posterior=True, report=not no_report))
-    results = {}
+    checks = {}
     for name, folder in folders.items():
         example = EXAMPLES[name]
         check = library.compare(name, family_named(example.family), example.k, seed=seed)
         check = replace(check, em=check.em.made_by(f"mixcheck compare {name} --seed {seed}"))
+        checks[name] = check
         if as_json:
             check.save(folder, report=not no_report)
-            results[name] = check.to_dict()
             continue
         _deliver(check, terminal.show_comparison, False, folder, report=not no_report)
         if bag := example.bag:
             terminal.show_recovery(recover(check.em, bag.truth, bag.labels))
-            terminal.say()
+        terminal.say()
+
+    results = {}  # PyMC comes last, as it is most of the wait
+    for name, check in checks.items():
+        by_pymc = library.compare(name, check.em.family, check.em.k, sampler="pymc", seed=seed)
+        table = compare_samplers(check.em.family, check.idata, by_pymc.idata)
+        results[name] = check.to_dict() | {"samplers": rows_of(table)}
+        if not as_json:
+            terminal.show_samplers(name, table, by_pymc.verdict)
     if as_json:
         sys.stdout.write(to_json(results))
 
@@ -139,6 +149,15 @@ def compare(
     estimate: Annotated[
         Path | None, Option(help="Check this fit, not ours.", metavar="FILE.json")
     ] = None,
+    sampler: Annotated[
+        str | None, Option(help="fast (the default), or pymc for pm.sample.", metavar="NAME")
+    ] = None,
+    idata: Annotated[
+        Path | None, Option(help="Use these finished draws, and don't sample.", metavar="FILE.nc")
+    ] = None,
+    names: Annotated[
+        str | None, Option(help="Their variables, such as weight=w,p=theta.", metavar="LIST")
+    ] = None,
     bootstrap: Annotated[int, Option(help="Parametric bootstrap replicates.", metavar="N")] = 0,
     draws: Annotated[
         int | None, Option(help="Draws a chain. By default, as many as it takes.", metavar="N")
@@ -178,6 +197,9 @@ def compare(
         **arguments.components(options),
         prior=arguments.prior(prior),
         estimate=estimate,
+        sampler=sampler,
+        idata=idata,
+        names=arguments.names(names),
         bootstrap=bootstrap,
         draws=draws,
         tune=tune,

@@ -8,7 +8,7 @@ from typer import Context
 
 from mixcheck.cli.arguments import READING, Options
 from mixcheck.data.examples import example_named
-from mixcheck.data.folders import RESULT
+from mixcheck.data.folders import POSTERIOR, RESULT
 from mixcheck.em import Fit
 
 ROW_OPTIONS = ("columns", "counts", *READING)  # the saved rows have been through these already
@@ -22,6 +22,8 @@ def with_command(result: Fit, context: Context, options: Options) -> Fit:
         values |= {"family": result.family.name, "k": options["k"] or result.k}
     if options.get("estimate"):
         values["estimate"] = RESULT
+    if options.get("idata"):
+        values |= {"idata": POSTERIOR, "names": None}
     if options.get("start"):
         values["start"] = json.dumps(options["start"])
 

@@ -7,20 +7,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.compare.comparison import Comparison
-from mixcheck.compare.estimates import read_estimate
+from mixcheck.compare.estimates import Estimate, read_estimate
 from mixcheck.compare.findings import Case
 from mixcheck.compare.judge import Judge
+from mixcheck.compare.kernel_check import check_kernel
 from mixcheck.compare.reference import Reference
+from mixcheck.compare.sources import source_of
 from mixcheck.compare.verdict import decide
+from mixcheck.data import InputError
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em import bootstrap as run_bootstrap
 from mixcheck.em.mixture import whole_number
 from mixcheck.models import prior_for
+from mixcheck.models.named_draws import Names
 from mixcheck.models.posterior import Posterior
 from mixcheck.models.priors import PriorLike
+from mixcheck.models.sampling import given_settings
 
 if TYPE_CHECKING:
     import pandas as pd
+
+CHECKED_DRAWS = 4  # at which the kernel is held to SciPy
 
 
 def compare(
@@ -31,6 +38,10 @@ def compare(
     estimate: Any = None,
     prior: PriorLike = None,
     held_weights: ArrayLike | None = None,
+    sampler: str | None = None,
+    model: Any = None,
+    idata: Any = None,
+    names: Names | None = None,
     bootstrap: int = 0,
     draws: int | None = None,
     tune: int | None = None,
@@ -40,39 +51,57 @@ def compare(
     seed: int = 0,
     **reading: Any,
 ) -> Comparison:
-    """Check a mixture fit against the posterior: our own, or an `estimate` made elsewhere.
+    """Check a mixture fit against the posterior, and the model against the data.
 
-    `estimate` is a `Fit`, a fitted scikit-learn GaussianMixture, a dict of parameters or a JSON
-    file. `bootstrap` is a number of parametric replicates. Unless `draws` is given, an unhealthy
-    sampler draws more by itself. `effort` multiplies the budget of the searches for the best
-    optimum and for the posterior's modes.
+    Parameters
+    ----------
+    X, reading : the rows and how to read them, as in `mixcheck.data.observe`.
+    family, k : the model, such as `Gaussian()` and 3.
+    estimate : the fit to check, by default our own. It may be a `Fit`, a dict of parameters, a JSON
+        file, or a fitted scikit-learn mixture, alone or in a Pipeline or a search.
+    prior : a `Prior`, or a dict of the numbers to replace in the default one.
+    held_weights : weights that are fixed, and not estimated.
+    sampler : "fast", the default; or "pymc", which runs `pm.sample` on `build_model`'s model.
+    model : your own `pm.Model` of this likelihood, to sample instead.
+    idata : finished draws, to use instead: a DataTree, its netCDF file, or a dict of arrays.
+    names : the variable of `model` or `idata` that holds each parameter, as in {"weight": "w"}.
+    bootstrap : a number of parametric replicates, for standard errors.
+    draws, tune, chains, target_accept : the sampler's settings. Unless `draws` is given, an
+        unhealthy sampler tries again by itself.
+    effort : multiplies the budget of the searches for the best optimum and for the modes.
+    seed : the same one gives the same numbers.
+
+    Returns
+    -------
+    The verdict with its findings, a table of the parameters, and the relabelled draws.
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
     given = None if estimate is None else read_estimate(estimate, mixture)
     if whole_number("bootstrap", bootstrap, 0):
         whole_number("bootstrap", bootstrap, 2)
-    settings: dict[str, Any] = {
-        "draws": draws,
-        "tune": tune,
-        "chains": chains,
-        "target_accept": target_accept,
-    }
+    if prior and (model is not None or idata is not None):
+        raise InputError("Your model or draws have their own prior. Leave out prior.")
     posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
-    judge = Judge.of(posterior, **{n: v for n, v in settings.items() if v is not None})
-    return check(judge, given, bootstrap)
+    settings = given_settings(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
+    source = source_of(posterior, sampler, model, idata, names, settings)
+    return check(Judge.of(posterior, source=source), given, bootstrap)
 
 
-def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Comparison:
+def check(judge: Judge, given: Estimate | None = None, bootstrap: int = 0) -> Comparison:
     """Check what `read_estimate` returned, or else our own fit."""
-    em = judge.own
+    em, other_objective = judge.own, ""
     if given is not None:
-        judge = judge.informed_by(given)
+        judge, other_objective = judge.informed_by(given.fit), given.other_objective
         own = judge.own
         em = replace(
-            given, optima=own.optima, seed=own.seed, settled=own.settled, effort=own.effort
+            given.fit, optima=own.optima, seed=own.seed, settled=own.settled, effort=own.effort
         )
+    if not em.degenerate:  # SciPy refuses a collapsed covariance
+        check_kernel(em.mixture, [em.table])
     reference = judge.reference
-    case = Case(em.reordered(reference.order_for(em.table)), judge)
+    check_kernel(em.mixture, reference.some_tables(CHECKED_DRAWS))
+
+    case = Case(em.reordered(reference.order_for(em.table)), judge, other_objective)
     em = case.estimate if given is None else replace(case.estimate, converged=case.converged)
     findings = case.findings(errors_of=em)
     verdict, reason = decide(case, findings)
@@ -90,7 +119,7 @@ def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Compari
         em=em,
         given=given is not None,
         idata=reference.idata,
-        prior=reference.posterior.prior,
+        prior=reference.posterior.prior if reference.draws.own_prior else None,
         posterior=_sampler(reference),
         optima=_optima(case),
         modes=_modes(case),
@@ -110,7 +139,7 @@ def _table(case: Case, em: Fit, given: bool) -> "pd.DataFrame":
         "em": case.standing.values,
         "em_se": mixture.flatten(em.standard_errors),
         **({"best_em": case.best.values} if given else {}),
-        "map": reference.values(reference.map_table),
+        "map": reference.values(reference.map_table) if reference.draws.own_prior else np.nan,
         **{name: summary[name] for name in ("mean", "sd", "lower", "upper")},
         "z": case.standing.z,
         "r_hat_before": reference.r_hat_before,
@@ -120,14 +149,18 @@ def _table(case: Case, em: Fit, given: bool) -> "pd.DataFrame":
 
 
 def _sampler(reference: Reference) -> dict[str, Any]:
+    draws, shifts = reference.draws, abs(reference.summary["prior_shift"])
     return {
+        "sampler": draws.sampler,
         **reference.health._asdict(),
+        "divergences": reference.health.divergences if "diverging" in draws.statistics else None,
         "max_r_hat_before": float(reference.r_hat_before.max()),
         "healthy": not reference.health.faults,
-        "max_prior_shift": float(abs(reference.summary["prior_shift"]).max()),
+        "max_prior_shift": float(shifts.max()) if "total_log_prior" in draws.statistics else None,
         "settled": reference.posterior.survey.settled,
         "rounds": reference.rounds,
-        **reference.draws.settings,
+        **draws.settings,
+        "unknowns": draws.unknowns,
     }
 
 
@@ -147,9 +180,9 @@ def _modes(case: Case) -> "pd.DataFrame":
     reference, modes = case.reference, case.reference.posterior.modes
     numbers = np.arange(len(modes))
     columns = {
-        "mass": reference.masses,
+        "mass": np.nan if reference.draws.masses is None else reference.masses,
         "laplace_mass": [mode.laplace_mass for mode in modes],
-        "sampled": numbers < len(reference.draws.masses),
+        "sampled": reference.sampled,
         "holds_estimate": numbers == case.standing.mode,
     }
     return _frame(columns, "mode")

@@ -47,7 +47,7 @@ class Comparison:
     em: Fit  # the estimate that was checked; its `optima` are from our own search
     given: bool  # whether the estimate came from outside
     idata: "xr.DataTree"  # relabelled
-    prior: Prior
+    prior: Prior | None  # None if the draws are under the user's own
     posterior: dict[str, Any]  # the sampler's settings and health
     optima: "pd.DataFrame"  # a row for each of em.optima, with the posterior's view of it
     modes: "pd.DataFrame"  # a row for each of the posterior's modes
@@ -73,7 +73,7 @@ class Comparison:
             "verdict": self.verdict,
             "reason": self.reason,
             "given": self.given,
-            "prior": asdict(self.prior),
+            "prior": self.prior and asdict(self.prior),
             "optima": rows_of(self.optima),
             "modes": rows_of(self.modes),
             "memberships": self.memberships,
@@ -96,6 +96,7 @@ class Comparison:
         return [
             f"Verdict: {self.verdict}. {self.reason}",
             *map(": ".join, self.findings),
+            *self.posterior["unknowns"],
             *self.em.data.account,
         ]
 

@@ -1,54 +1,121 @@
 """Anyone's estimate, as a `Fit` on our data. We compute its likelihood ourselves."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.data import InputError
+from mixcheck.data import Array, InputError
 from mixcheck.data.folders import RESULT, read_json
 from mixcheck.data.names import fold
 from mixcheck.em import Fit, Mixture
 from mixcheck.em.result import numbered
+from mixcheck.em.tables import expected_form, read_parameters
+
+PROBED_ROWS = 1000  # on which a pipeline's steps are tried
+LINEAR = 1e-6  # the most by which they may stray from a linear map, in SDs
 
 
-def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
-    """From our own result or estimator, a scikit-learn GaussianMixture, a dict or a JSON file."""
-    estimate = getattr(estimate, "result_", estimate)
-    if isinstance(estimate, str | PathLike):
-        path = Path(estimate)
-        estimate = read_json(path / RESULT if path.is_dir() else path)
-    if isinstance(estimate, Fit):
-        columns, parameters = estimate.data.columns, estimate.parameters
-    elif isinstance(estimate, Mapping) and isinstance(estimate.get("em"), Mapping):
-        columns, parameters = estimate.get("columns", ()), estimate["em"].get("parameters")
-    elif isinstance(estimate, Mapping):
-        columns, parameters = (), dict(estimate)
-    elif (converted := mixture.family.from_estimator(estimate)) is not None:
-        columns, parameters = getattr(estimate, "feature_names_in_", ()), converted
-    else:
-        raise InputError(
-            f"Can't read a {mixture.family.name} estimate from a {type(estimate).__name__}. Give a "
-            f"fitted model, or a dict or JSON object of {['weight', *mixture.family.dims]}."
-        )
-    _check_columns(tuple(columns), mixture)
-    if mixture.held_weights is None and mixture.k > 1 and "weight" not in (parameters or {}):
-        raise InputError("The estimate has no 'weight'.")
-    table = mixture.to_table(mixture.read(parameters))
+class Estimate(NamedTuple):
+    fit: Fit
+    other_objective: str  # what it maximised, if it shows that this wasn't our likelihood
+
+
+def read_estimate(estimate: Any, mixture: Mixture) -> Estimate:
+    """From our own result or estimator, scikit-learn's, a dict or a JSON file.
+
+    An estimator may be the last step of a Pipeline, or the best of a search such as GridSearchCV.
+    """
+    named = getattr(estimate, "feature_names_in_", None)
+    estimate, steps = _unwrapped(estimate)
+    columns, given = _columns_and_parameters(estimate, mixture)
+    _check_columns(tuple(columns if named is None else named), mixture)
+    family, k, d = mixture.family, mixture.k, mixture.d
+    if mixture.entries["weight"].any() and isinstance(given, Mapping) and "weight" not in given:
+        raise InputError(f"The estimate has no 'weight'. {expected_form(family, k, d)}")
+    if steps:
+        origin, matrix = _inverse_of(steps, mixture, named)
+        given = family.unscaled(read_parameters(given, family, k, d), origin, matrix)
+
+    parameters = mixture.read(given)
+    table = mixture.to_table(parameters)
     log_likelihood = mixture.log_likelihood(table)
     if not np.isfinite(log_likelihood):
         raise InputError(
             "The estimate is too far from these data to have a likelihood. Check its units."
         )
-    given = Fit(mixture, table, np.array([log_likelihood]), False, ())
-    if isinstance(estimate, Fit) and np.isclose(
-        estimate.log_likelihood, log_likelihood, rtol=1e-10
-    ):
-        return replace(given, history=estimate.history)
-    return given
+    history, other_objective = np.array([log_likelihood]), ""
+    if isinstance(estimate, Fit):
+        if np.isclose(estimate.log_likelihood, log_likelihood, rtol=1e-10):
+            history = estimate.history
+        if estimate.mixture.held_weights is not None and mixture.entries["weight"].any():
+            other_objective = "Its weights were held. Check it with the same --held-weights."
+    other_objective = other_objective or family.other_objective(parameters, estimate)
+    return Estimate(Fit(mixture, table, history, False, ()), other_objective)
+
+
+def _unwrapped(estimate: Any) -> tuple[Any, list[Any]]:
+    """The estimate inside any searches and pipelines, and the steps that come before it."""
+    steps = []
+    while not isinstance(estimate, Fit):
+        if hasattr(estimate, "best_estimator_"):
+            estimate = estimate.best_estimator_
+        elif hasattr(estimate, "named_steps"):
+            *earlier, estimate = (step for _, step in estimate.steps)
+            steps += [step for step in earlier if step not in (None, "passthrough")]
+        elif hasattr(estimate, "result_"):
+            estimate = estimate.result_
+        else:
+            break
+    return estimate, steps
+
+
+def _columns_and_parameters(estimate: Any, mixture: Mixture) -> tuple[Sequence[str], Any]:
+    if isinstance(estimate, str | PathLike):
+        path = Path(estimate)
+        estimate = read_json(path / RESULT if path.is_dir() else path)
+    if isinstance(estimate, Fit):
+        return estimate.data.columns, estimate.parameters
+    if isinstance(estimate, Mapping) and isinstance(estimate.get("em"), Mapping):
+        return estimate.get("columns", ()), estimate["em"].get("parameters")
+    if isinstance(estimate, Mapping):
+        return (), dict(estimate)
+    if (converted := mixture.family.from_estimator(estimate)) is not None:
+        return (), converted
+    raise InputError(
+        f"Can't read a {mixture.family.name} estimate from a {type(estimate).__name__}. Give a "
+        "fitted model, or a dict or JSON object. "
+        + expected_form(mixture.family, mixture.k, mixture.d)
+    )
+
+
+def _inverse_of(steps: list[Any], mixture: Mixture, names: Any) -> tuple[Array, Array]:
+    """The origin and matrix with which x = origin + matrix @ z, where the steps make z from x."""
+    import pandas as pd
+
+    x = mixture.data.values[:: len(mixture.data.values) // PROBED_ROWS + 1]
+    # Beside the rows, a step along each column, since a few rows may not span them all.
+    x = np.vstack([x, x[0] + np.diag(np.ptp(mixture.data.values, axis=0))])
+    try:
+        z = x if names is None else pd.DataFrame(x, columns=names)
+        for step in steps:
+            z = step.transform(z)
+    except ValueError as error:
+        raise InputError(f"The pipeline can't transform these rows: {error}") from None
+    z = np.asarray(z, float)
+    if z.shape == x.shape and np.isfinite(z).all():
+        sd, centred = z.std(axis=0), x - x.mean(axis=0)
+        standard = (z - z.mean(axis=0)) / np.where(sd > 0, sd, 1)
+        slopes = np.linalg.lstsq(standard, centred)[0]
+        if (abs(standard @ slopes - centred) <= LINEAR * x.std(axis=0)).all():
+            matrix = slopes.T / sd
+            return x.mean(axis=0) - matrix @ z.mean(axis=0), matrix
+    raise InputError(
+        "The pipeline does more than rescale or rotate the columns, so its fit is no mixture of "
+        "this family in the data's units. Give the transformed data, and its last step."
+    )
 
 
 def _check_columns(columns: tuple[str, ...], mixture: Mixture) -> None:

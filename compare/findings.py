@@ -23,13 +23,12 @@ from mixcheck.em.findings import (
 )
 from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.walk import ROUGHLY
-from mixcheck.models.modes import LEAST_MASS
+from mixcheck.models.modes import LEAST_MASS, MAIN_MASS
 
 MOST_STEPS = 2000
 # A better fit matters if it gains this much log-likelihood, or gains more than a trifle and moves
 # a parameter by this many posterior SDs.
 REAL_GAIN, TRIFLING_GAIN, REAL_SHIFT = 1.0, 0.05, 0.5
-MAIN_MASS = 0.95
 CHANCE = 0.001
 PULL = 1.0  # posterior SDs
 NO_SHIFT = 0.01  # posterior SDs; a prior that would move a mean less, if doubled, isn't pulling it
@@ -41,6 +40,7 @@ class Case:
 
     estimate: Fit  # on the posterior's labels
     judge: Judge
+    other_objective: str = ""  # what the estimate maximised, if not this likelihood
 
     @property
     def own(self) -> Fit:
@@ -94,14 +94,27 @@ class Case:
     @cached_property
     def collapse(self) -> Fit | None:
         """A solution that EM rules out, if the posterior would rather have it than our best."""
-        leaning, draws = self.judge.posterior.survey.passed_over, self.reference.draws
-        if leaning is None and self.best.rejected:  # the chains may have fallen into one
-            highest = np.unravel_index(draws.statistics["lp"].argmax(), draws.tables.shape[:2])
-            leaning = draws.tables[highest].copy()
-        if leaning is None:
+        if (passed_over := self.judge.posterior.survey.passed_over) is not None:
+            end = fit_mixture(self.estimate.mixture, passed_over, max_iter=MOST_STEPS)
+        elif self.best.rejected:  # the chains may have fallen into one
+            end = self.above_the_draws
+        else:
             return None
-        end = fit_mixture(self.estimate.mixture, leaning, max_iter=MOST_STEPS)
         return end if end.degenerate else None
+
+    @cached_property
+    def above_the_draws(self) -> Fit:
+        """Where EM goes from the highest draw."""
+        highest = self.reference.draws.highest()
+        return fit_mixture(self.estimate.mixture, highest, max_iter=MOST_STEPS)
+
+    @cached_property
+    def draws_missed_the_best(self) -> bool:
+        """Whether chains that can't cross between modes have stayed under a lower optimum."""
+        if self.reference.draws.masses is not None or not self.best.rejected or self.collapse:
+            return False
+        top = self.above_the_draws
+        return _falls_short(Standing(self.reference, top.table, top.log_likelihood), self.best)
 
     @cached_property
     def has_spare_components(self) -> bool:
@@ -121,8 +134,13 @@ class Case:
     def findings(self, errors_of: Fit) -> list[Finding]:
         """One for each code that applies. `errors_of` is the estimate, with its standard errors."""
         found = [
-            *self._convergence(),
+            *self._different_model(),
             *about_estimate(self.estimate.mixture, self.estimate.table),
+        ]
+        if "different-model" not in dict(found):  # for then more steps are no cure
+            found[:0] = self._convergence()
+        found += [
+            *self._other_optimum(),
             *self._collapse(),
             *self.judge.misfits,
             *self._search(),
@@ -139,11 +157,18 @@ class Case:
         codes = dict.fromkeys(code for code, _ in found)
         return [Finding(code, " ".join(text for c, text in found if c == code)) for code in codes]
 
+    def _different_model(self) -> Iterator[Finding]:
+        if self.other_objective:
+            gain = self.top.log_likelihood - self.estimate.log_likelihood
+            yield Finding(
+                "different-model",
+                f"The estimate wasn't fitted to this likelihood, in which EM gains {gain:,.2f} "
+                f"from it. {self.other_objective}",
+            )
+
     def _convergence(self) -> Iterator[Finding]:
-        if self.estimate.degenerate:
-            return
-        top, best = self.top.log_likelihood, self.own.log_likelihood
-        if _falls_short(self.standing, self.top):
+        top = self.top.log_likelihood
+        if not self.estimate.degenerate and _falls_short(self.standing, self.top):
             yield Finding(
                 "not-converged",
                 "The estimate is not an optimum: more EM steps raise its log-likelihood by "
@@ -151,6 +176,11 @@ class Case:
                 f"by {self.standing.shift_to(self.top).max():,.1f} posterior SDs. Run it longer, "
                 "with a tighter tolerance.",
             )
+
+    def _other_optimum(self) -> Iterator[Finding]:
+        if self.estimate.degenerate:
+            return
+        top, best = self.top.log_likelihood, self.own.log_likelihood
         if self.continued.degenerate:
             yield Finding(
                 "degenerate-component",
@@ -175,6 +205,13 @@ class Case:
     def _search(self) -> Iterator[Finding]:
         if not self.judge.settled:
             yield unsettled("mode" if self.own.settled else "optimum", self.judge.posterior.effort)
+        if self.draws_missed_the_best:
+            yield Finding(
+                "unsettled-search",
+                f"The draws lie under an optimum of {self.above_the_draws.log_likelihood:,.2f}, "
+                f"and never come near the best ({self.own.log_likelihood:,.2f}). Unless the prior "
+                "rules that out, the chains have missed a mode. Start them there instead.",
+            )
 
     def _rivals(self) -> Iterator[Finding]:
         if self.standing.rejected:
@@ -210,16 +247,22 @@ class Case:
             yield from self._main_mode_elsewhere()
             return
         listed = ", ".join(f"{mass:.0%}" for mass in sorted(masses, reverse=True) if mass >= 0.005)
-        mode = self.standing.mode
+        mode, draws = self.standing.mode, self.reference.draws
         place = "none of them" if mode is None else f"the one with {masses[mode]:.0%}"
-        message = (
-            f"The posterior has modes with {listed} of its mass, and the estimate lies in {place}."
-        )
-        left_out = masses[len(self.reference.draws.masses) :]
-        if left_out.sum() >= LEAST_MASS:
-            message += f" {len(left_out)} more, with about {left_out.sum():.2%}, weren't sampled."
+        modes = f"has modes with {listed} of its mass, and the estimate lies in {place}"
         advice = "No single estimate sums it up: report each mode, or the posterior."
-        yield Finding("several-modes", f"{message} {advice}")
+        if draws.masses is None:
+            prior = "" if draws.own_prior else " and under mixcheck's default prior"
+            message = (
+                f"By Laplace's approximation{prior}, the posterior {modes}. This sampler can't "
+                "weigh modes, so its draws may misstate them. The fast sampler can."
+            )
+        elif (left_out := masses[~self.reference.sampled]).sum() >= LEAST_MASS:
+            rest = f"{len(left_out)} more, with about {left_out.sum():.2%}, weren't sampled."
+            message = f"The posterior {modes}. {rest} {advice}"
+        else:
+            message = f"The posterior {modes}. {advice}"
+        yield Finding("several-modes", message)
 
     def _main_mode_elsewhere(self) -> Iterator[Finding]:
         """Only of our best optimum: any other has a finding that says more."""
@@ -237,6 +280,9 @@ class Case:
         best, reference = self.best, self.reference
         if self.own.degenerate or best.mode != reference.masses.argmax():
             return
+        if not reference.draws.own_prior:
+            yield from self._users_prior_pull()
+            return
         summary, map_values = reference.summary, reference.values(reference.map_table)
         to_map = (best.values - map_values) / summary["sd"]
         pull = np.where(to_map * best.z > 0, np.minimum(abs(to_map), abs(best.z)), 0)
@@ -250,6 +296,19 @@ class Case:
                 f"The prior moves {reference.mixture.names[i]} by {abs(best.z[i]):.1f} posterior "
                 f"SDs: from {best.values[i]:.4g} (maximum likelihood) to {map_values[i]:.4g} (MAP) "
                 f"and {summary['mean'][i]:.4g} (posterior mean). Try another prior, or add rows.",
+            )
+
+    def _users_prior_pull(self) -> Iterator[Finding]:
+        """With no MAP to confirm it, a pull must be twice as large."""
+        best, reference = self.best, self.reference
+        i = int(abs(best.z).argmax())
+        if abs(best.z[i]) > 2 * PULL and not reference.health.faults:
+            unless = "" if reference.draws.likelihood_checked else ", unless the likelihoods differ"
+            yield Finding(
+                "prior-pull",
+                f"The draws put {reference.mixture.names[i]} at "
+                f"{reference.summary['mean'][i]:.4g}, which is {abs(best.z[i]):.1f} SDs from "
+                f"maximum likelihood ({best.values[i]:.4g}). That is their prior's doing{unless}.",
             )
 
     def _sampler(self) -> Iterator[Finding]:

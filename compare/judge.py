@@ -1,9 +1,7 @@
 """All that doesn't depend on the estimate, so that one posterior can check many."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from typing import Any
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from mixcheck.compare.outliers import outliers
 from mixcheck.compare.predictive import poor_fit
 from mixcheck.compare.reference import Reference, sample_reference
 from mixcheck.compare.rivals import larger_models, more_components, smaller_model
+from mixcheck.compare.sources import Source
 from mixcheck.data.progress import progress
 from mixcheck.em import Finding, Fit
 from mixcheck.em.fitting import fit_mixture, improved
@@ -24,15 +23,16 @@ class Judge:
     own: Fit  # the best optimum known
     posterior: Posterior  # with all the modes known
     larger: list[Fit]  # with more components
-    sample: Callable[[Posterior], Reference]
+    source: Source
 
     @classmethod
-    def of(cls, posterior: Posterior, own: Fit | None = None, **settings: Any) -> "Judge":
+    def of(
+        cls, posterior: Posterior, own: Fit | None = None, source: Source = sample_reference
+    ) -> "Judge":
         """Search for optima and for modes apart, and then let each search learn from the other.
 
-        `settings` are the sampler's, and `own` is our fit if it has been made already.
+        `own` is our fit, if it has been made already.
         """
-        posterior.settings(**settings)  # refuses bad ones before any work
         own = own or fit_mixture(posterior.mixture, seed=posterior.seed, effort=posterior.effort)
         with progress("Trying more components"):
             larger = larger_models(own)
@@ -43,8 +43,7 @@ class Judge:
                 starts += [np.delete(rival.table, c, axis=0) for c in range(rival.k)]
         own = improved(own, starts)
         optima = [o.table for o in own.optima[:MOST_EXCHANGED] if not o.degenerate]
-        sample = cache(partial(sample_reference, **settings))
-        return cls(own, posterior.revealed_by(optima), larger, sample)
+        return cls(own, posterior.revealed_by(optima), larger, cache(source))
 
     def informed_by(self, estimate: Fit) -> "Judge":
         """This judge, unless the estimate reveals an optimum or a mode that was missed."""
@@ -56,7 +55,7 @@ class Judge:
 
     @property
     def reference(self) -> Reference:
-        return self.sample(self.posterior)
+        return self.source(self.posterior)
 
     @property
     def settled(self) -> bool:

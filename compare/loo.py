@@ -79,7 +79,7 @@ def loo(mixture: Mixture, idata: "xr.DataTree") -> Loo:
             update(piece.stop)
     pointwise, pareto_k, p_loo = np.concatenate(parts, axis=1)
 
-    modes = idata["modes"].isel(mode=int(np.nanargmax(np.asarray(idata["modes"]["mass"]))))
+    modes = idata["modes"].isel(mode=0)  # the heaviest
     mode = mixture.to_table(
         {name: np.asarray(modes[name]) for name in ("weight", *mixture.family.dims)}
     )

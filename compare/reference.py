@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixcheck.compare.relabel import relabel
 from mixcheck.compare.summary import Health, health_of, r_hat, summarise
@@ -15,18 +16,21 @@ from mixcheck.em.family import Indices
 from mixcheck.em.probe import Probe
 from mixcheck.em.steps import work
 from mixcheck.em.tables import weights_of
-from mixcheck.models.posterior import Draws, Posterior
-from mixcheck.models.sampling import to_datatree
+from mixcheck.models.draws import Draws
+from mixcheck.models.posterior import Posterior
+from mixcheck.models.sampling import Sampler, to_datatree
 
 if TYPE_CHECKING:
     import xarray as xr
 
 # While the sampler is unhealthy it tries again, with smaller steps and, if need be, more draws…
 RETRY_ACCEPTS = (0.95, 0.99, 0.995, 0.998)
+PYMC_RETRY_ACCEPTS = (0.99,)  # once only: it starts with smaller steps, and is far slower
 RETRY_TUNE, MORE_DRAWS, MOST_DRAWS = 1000, 4, 16_000
 BUDGET = 1.5e12  # …within about this many multiplications in all: a minute or two on two cores
 SMALLER_STEPS = 1.7  # how many more of them a retry takes
 OVERHEAD = 30_000  # what a pass costs beside its rows
+PLACED_DRAWS = 100  # that show which modes a sampler has visited
 ANOTHER_STORY = 0.1  # of the rows
 
 
@@ -54,7 +58,7 @@ class Reference:
 
     @cached_property
     def health(self) -> Health:
-        return health_of(self.summary, self.draws.statistics["diverging"])
+        return health_of(self.summary, self.draws.statistics.get("diverging", np.zeros(0)))
 
     def order_for(self, table: Array) -> Indices:
         """table[order] is on the posterior's labels."""
@@ -69,9 +73,28 @@ class Reference:
 
     @cached_property
     def masses(self) -> Array:
-        """Of every mode found. One that was too light to sample has its Laplace mass."""
+        """Of every mode found. One that the sampler didn't weigh has its Laplace mass."""
+        if self.draws.masses is None:
+            return np.array([mode.laplace_mass for mode in self.posterior.modes])
         left_out = [mode.laplace_mass for mode in self.posterior.modes[len(self.draws.masses) :]]
         return np.concatenate([self.draws.masses * (1 - sum(left_out)), left_out])
+
+    @cached_property
+    def sampled(self) -> NDArray[np.bool_]:
+        """Which modes the draws come from."""
+        tops = [mode.top.table for mode in self.posterior.modes]
+        if self.draws.masses is not None:
+            return np.arange(len(tops)) < len(self.draws.masses)
+        nearest = [
+            np.argmin([self.probe.distance(top, table) for top in tops])
+            for table in self.some_tables(PLACED_DRAWS)
+        ]
+        return np.isin(np.arange(len(tops)), nearest)
+
+    def some_tables(self, number: int) -> list[Array]:
+        """Evenly spaced draws."""
+        tables = self.draws.tables.reshape(-1, *self.draws.tables.shape[2:])
+        return [tables[i].copy() for i in np.linspace(0, len(tables) - 1, number).astype(int)]
 
     @cached_property
     def story_masses(self) -> Array:
@@ -98,15 +121,18 @@ class Reference:
         modes = np.array([self.aligned(mode.top.table) for mode in self.posterior.modes])
         tree = to_datatree(self.posterior, self.draws, modes)
         stats = tree["sample_stats"].to_dataset()
-        stats["sampler_label"] = (("chain", "draw", "component"), self.orders.astype(np.int8))
-        tree["sample_stats"] = stats.assign_coords(component=np.arange(self.mixture.k))
+        stats["sampler_label"] = (("chain", "draw", "cluster"), self.orders.astype(np.int8))
+        tree["sample_stats"] = stats.assign_coords(cluster=np.arange(self.mixture.k))
         return tree
 
 
-def sample_reference(posterior: Posterior, **settings: Any) -> Reference:
+def sample_reference(
+    posterior: Posterior, draw: Sampler = Posterior.draw, **settings: Any
+) -> Reference:
     """Sample and relabel, until healthy. With `draws` among the settings, sample just once."""
-    reference, spent = _relabelled(posterior, posterior.draw(**settings)), 0.0
-    for accept in () if "draws" in settings else RETRY_ACCEPTS:
+    reference, spent = relabelled(posterior, draw(posterior, **settings)), 0.0
+    accepts = RETRY_ACCEPTS if reference.draws.sampler == "fast" else PYMC_RETRY_ACCEPTS
+    for accept in () if "draws" in settings else accepts:
         if not reference.health.faults:
             break
         retry = dict(reference.draws.settings)
@@ -117,19 +143,23 @@ def sample_reference(posterior: Posterior, **settings: Any) -> Reference:
         spent += _expected_work(reference, retry)
         if spent > BUDGET or retry["draws"] + retry["tune"] > posterior.most_steps(retry["chains"]):
             break
-        draws = posterior.draw(**retry, stage=f"Sampling again, as {reference.health.faults[0]}")
-        reference = replace(_relabelled(posterior, draws), rounds=reference.rounds + 1)
+        draws = draw(posterior, **retry, stage=f"Sampling again, as {reference.health.faults[0]}")
+        reference = replace(relabelled(posterior, draws), rounds=reference.rounds + 1)
     return reference
 
 
 def _expected_work(last: Reference, retry: dict[str, Any]) -> float:
-    steps = SMALLER_STEPS * last.draws.statistics["n_steps"].mean()
-    passes = retry["chains"] * (retry["draws"] + retry["tune"]) * steps * len(last.draws.masses)
+    steps = SMALLER_STEPS * np.mean(last.draws.statistics.get("n_steps", 1))
+    modes = 1 if last.draws.masses is None else len(last.draws.masses)
+    passes = retry["chains"] * (retry["draws"] + retry["tune"]) * steps * modes
     return passes * (work(last.posterior.problem, last.draws.tables[0, 0]) + OVERHEAD)
 
 
-def _relabelled(posterior: Posterior, draws: Draws) -> Reference:
-    mixture, main = posterior.mixture, posterior.modes[draws.masses.argmax()].top.table
+def relabelled(posterior: Posterior, draws: Draws) -> Reference:
+    """Put the draws on one labelling, and sum them up."""
+    mixture, main = posterior.mixture, draws.highest()
+    if draws.masses is not None:
+        main = posterior.modes[draws.masses.argmax()].top.table
     with progress("Relabelling and diagnosing the draws"):
         probe = Probe.around(mixture, main)
         orders, shares = relabel(probe, draws.tables, main)
@@ -138,6 +168,6 @@ def _relabelled(posterior: Posterior, draws: Draws) -> Reference:
             {n: values.mean(axis=(0, 1)) for n, values in parameters.items()}
         )
         values = mixture.flatten({n: values[:, :, usual] for n, values in parameters.items()})
-        summary = summarise(values, draws.statistics["total_log_prior"])
+        summary = summarise(values, draws.statistics.get("total_log_prior"))
     orders = orders[..., usual]
     return Reference(posterior, draws.permuted(orders), orders, probe, shares[:, usual], summary, 1)

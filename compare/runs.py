@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mixcheck.compare import migration
 from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.memberships import posterior_memberships
 from mixcheck.compare.selection import Selection
@@ -37,7 +38,7 @@ def load(folder: str | Path) -> Run:
     """Open what `save` or a command wrote. A file that the run didn't write is refused by name."""
     folder = run_folder(folder)
     record = read_json(folder / RESULT)
-    if record.get("format") != FORMAT:
+    if record.get("format") not in range(1, FORMAT + 1):
         raise InputError(
             f"{folder} has format {record.get('format')!r}. Upgrade mixcheck to open it."
         )
@@ -65,15 +66,23 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         idata = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
     except (OSError, ValueError):
         raise InputError(f"{folder / POSTERIOR} is damaged.") from None
+    prior, posterior = (
+        record["prior"] and prior_for(em.family, record["prior"]),
+        record["posterior"],
+    )
+    if record["format"] == 1:
+        idata = migration.idata_from_format_1(idata, em.mixture, prior)
+        posterior = migration.posterior_from_format_1(posterior)
     check = Comparison(
         findings=[Finding(**finding) for finding in record["findings"]],
         table=_frame(record["table"], "parameter"),
         em=em,
         idata=idata,
-        prior=prior_for(em.family, record["prior"]),
+        prior=prior,
+        posterior=posterior,
         optima=_frame(record["optima"], "optimum"),
         modes=_frame(record["modes"], "mode"),
-        **{key: record[key] for key in ("verdict", "reason", "given", "posterior", "bootstrap")},
+        **{key: record[key] for key in ("verdict", "reason", "given", "bootstrap")},
     )
     vars(check)["memberships"] = record["memberships"]  # slow to work out again
     return check

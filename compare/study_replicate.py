@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -11,7 +12,7 @@ from scipy.special import ndtri
 
 from mixcheck.compare.checking import check
 from mixcheck.compare.judge import Judge
-from mixcheck.compare.reference import Reference
+from mixcheck.compare.reference import Reference, sample_reference
 from mixcheck.data import Array
 from mixcheck.data.folders import plain
 from mixcheck.em import Family, Fit, Mixture, Parameters, recover, simulate
@@ -78,14 +79,15 @@ def run_replicate(cell: Cell, replicate: int) -> Record:
 def _outcome(cell: Cell, seed: int) -> Record:
     mixture, labels = cell.draw(seed)
     if cell.family not in _warm:  # so that imports and compiling count in no method's cost
-        check(Judge.of(cell.posterior(cell.draw(seed)[0], seed), draws=20, tune=20))
+        briefly = partial(sample_reference, draws=20, tune=20)
+        check(Judge.of(cell.posterior(cell.draw(seed)[0], seed), source=briefly))
         _warm.add(cell.family)
 
     began = perf_counter()
     own = fit_mixture(mixture, seed=seed)
     em = _em_columns(own, cell.parameters, labels)
     fitted = perf_counter()
-    judge = Judge.of(cell.posterior(mixture, seed), own, **cell.sampler)
+    judge = Judge.of(cell.posterior(mixture, seed), own, partial(sample_reference, **cell.sampler))
     reference = judge.reference
     sampled = perf_counter()
     checked = check(judge)

@@ -37,10 +37,13 @@ def r_hat(values: Array) -> Array:
     """For draws (chains, draws, parameters). A chain that never moved gives infinity."""
     from arviz_stats.base import array_stats
 
+    if len(values) == 1:  # its halves stand in for two chains
+        half = values.shape[1] // 2
+        values = np.stack([values[0, :half], values[0, -half:]])
     return np.nan_to_num(array_stats.rhat(np.moveaxis(values, -1, 0)), nan=np.inf, posinf=np.inf)
 
 
-def summarise(values: Array, log_prior: Array) -> dict[str, Array]:
+def summarise(values: Array, log_prior: Array | None) -> dict[str, Array]:
     """Columns of the table, from relabelled draws (chains, draws, parameters)."""
     from arviz_stats.base import array_stats
 
@@ -48,6 +51,11 @@ def summarise(values: Array, log_prior: Array) -> dict[str, Array]:
     pooled = by_parameter.reshape(len(by_parameter), -1)
     mean, sd = pooled.mean(axis=1), standard_deviation(pooled, axis=1)
     least, lower, upper, most = np.quantile(pooled, [TAIL, 0.025, 0.975, 1 - TAIL], axis=1)
+    prior_shift = np.full(len(mean), np.nan)
+    if log_prior is not None:
+        # Raising the prior to a power α moves a mean by its covariance with the log prior, per α.
+        centred = (log_prior - log_prior.mean()).ravel()
+        prior_shift = (pooled - mean[:, None]) @ centred / (log_prior.size * sd)
     return {
         "mean": mean,
         "sd": sd,
@@ -58,10 +66,7 @@ def summarise(values: Array, log_prior: Array) -> dict[str, Array]:
         "r_hat": r_hat(values),
         "ess_bulk": array_stats.ess(by_parameter),
         "ess_tail": array_stats.ess(by_parameter, method="tail", prob=(0.05, 0.95)),
-        # Raising the prior to a power α moves a mean by its covariance with the log prior, per α.
-        "prior_shift": (pooled - mean[:, None])
-        @ (log_prior - log_prior.mean()).ravel()
-        / (log_prior.size * sd),
+        "prior_shift": prior_shift,
     }
 
 

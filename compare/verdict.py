@@ -3,8 +3,9 @@
 from typing import Literal
 
 from mixcheck.compare.evidence import Standing
-from mixcheck.compare.findings import MAIN_MASS, Case
+from mixcheck.compare.findings import Case
 from mixcheck.em import Finding
+from mixcheck.models.modes import MAIN_MASS
 
 type Verdict = Literal["agree", "disagree", "misfit", "inconclusive"]
 
@@ -13,12 +14,13 @@ VERDICTS: tuple[Verdict, ...] = ("agree", "disagree", "misfit", "inconclusive")
 MISFITS = {
     "outliers": "a few outliers sway the fit",
     "more-components": "more components fit far better",
-    "poor-fit": "simulations from it don't look like them",
+    "poor-fit": "its simulations don't resemble the data",
 }
 # …and those that leave the question open. Any other is worth knowing, but no more.
 OBSTACLES = {
     "sampler-unhealthy": "the sampler is unhealthy",
     "unsettled-search": "the search didn't settle",
+    "different-model": "the estimate is of another model",
     "not-converged": "the estimate hasn't converged",
     "local-optimum": "a better optimum exists",
     "degenerate-component": "a component is degenerate or can become so",
@@ -32,6 +34,8 @@ OBSTACLES = {
 def decide(case: Case, findings: list[Finding]) -> tuple[Verdict, str]:
     """The first that applies of disagree, misfit, inconclusive and agree."""
     standing, codes = case.standing, {code for code, _ in findings}
+    if case.converged:  # then it is this model's optimum too, whatever it was meant to be
+        codes.discard("different-model")
     if standing.rejected and _may_reject(case):
         return "disagree", f"The posterior rejects the estimate: {_rejection(standing)}."
     if misfits := [text for code, text in MISFITS.items() if code in codes]:
@@ -50,6 +54,10 @@ def decide(case: Case, findings: list[Finding]) -> tuple[Verdict, str]:
 def _may_reject(case: Case) -> bool:
     """Only a sound posterior may: well sampled, with its modes found, and not on a collapse."""
     if case.reference.health.faults or not case.judge.settled or case.collapse is not None:
+        return False
+    reference = case.reference
+    unweighed = reference.draws.masses is None and reference.story_masses.max() < MAIN_MASS
+    if unweighed or case.draws_missed_the_best:
         return False
     # A spare component fits some accident, which no posterior follows. The fault is then K's.
     return not (case.is_best and case.has_spare_components)

@@ -46,6 +46,12 @@ class Observations:
             roles.append(f"Column {self.counted_by!r} says how often each row occurred.")
         return *roles, *self.notes
 
+    def repeated(self) -> Array:
+        """The values, with each row as often as it occurred."""
+        return (
+            self.values if self.counts is None else self.values.repeat(self.counts.astype(int), 0)
+        )
+
     def snapshot(self) -> "Observations":
         """The same rows, which no later change to the caller's arrays can reach."""
         counts = None if self.counts is None else _read_only(self.counts)

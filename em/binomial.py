@@ -135,6 +135,11 @@ class Binomial(Family):
         trials = like[:, -1].astype(np.int64)
         return np.column_stack([rng.binomial(trials, parameters["p"][labels]), trials]) * 1.0
 
+    def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
+        from scipy.stats import binom
+
+        return binom.logpmf(values[:, 0], values[:, 1], parameters["p"][:, None])
+
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         (heads, trials), p = values.T, parameters["p"][:, None, None]
         return (heads - trials * p) / np.sqrt(trials * p * (1 - p))

@@ -18,6 +18,7 @@ from mixcheck.em.family import Indices
 SHARED, CORRELATED, ISOTROPIC = range(3)  # where the kernels find each flag in their settings
 # A variance has collapsed when it is rounding error: of its own column, or of the data's spread.
 COLLINEAR, VANISHED = 1e-13, 1e-24
+PRINTED = 1e-5  # the relative error of an entry that has been through text, or single precision
 
 
 @cache
@@ -30,6 +31,14 @@ def lower(d: int) -> NDArray[np.bool_]:
 def diagonal_entries(d: int) -> Indices:
     """Where a component keeps each log Wᵢᵢ."""
     return d + np.flatnonzero(np.eye(d)[lower(d)])
+
+
+def whiteners(components: Array, d: int) -> Array:
+    """Each component's W, (..., d, d)."""
+    matrices = np.zeros((*components.shape[:-1], d, d))
+    matrices[..., lower(d)] = components[..., d:]
+    matrices[..., range(d), range(d)] = np.exp(matrices.diagonal(0, -2, -1))
+    return matrices
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,13 @@ class Covariance:
         if self.isotropic:
             return identity * np.einsum("...ii", matrix)[..., None, None] / len(identity)
         return matrix if self.correlated else matrix * identity
+
+    def holds(self, covariance: Array) -> bool:
+        """Whether matrices (K, d, d) are symmetric and have this structure."""
+        distinct = covariance[:1] if self.shared else covariance
+        allowed = self.constrain(distinct + distinct.mT) / 2
+        sd = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
+        return not (abs(covariance - allowed) > PRINTED * sd[:, :, None] * sd[:, None]).any()
 
     def expand(self, compact: Array, k: int, d: int) -> Array:
         """(K, d, d) matrices from their distinct entries, in scikit-learn's shapes."""

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mixcheck.data import Array, InputError, Observations, observe
 from mixcheck.em import Binomial, Family, Fit, Gaussian, Poisson, fit, simulate
+from mixcheck.em.covariances import whiteners
 from mixcheck.em.family import Indices
 from mixcheck.em.loop import MAX_ITER
 from mixcheck.em.simulation import Simulation
@@ -180,7 +181,8 @@ class GaussianMixture(_Mixture):
     """Like scikit-learn's, but from many starts, to a tight tolerance, and with no `reg_covar`.
 
     `tol` is a gain in the total log-likelihood, not the mean. With `tol` or `n_init` at None, it
-    follows the size of the data. Fitted: `weights_`, `means_`, `covariances_`, `converged_`,
+    follows the size of the data. Fitted: `weights_`, `means_`, `covariances_`, `precisions_`,
+    `precisions_cholesky_`, `converged_`,
     `n_iter_`, `lower_bound_`, and the `Fit` as `result_`, which loses its rows when pickled.
     """
 
@@ -203,13 +205,23 @@ class GaussianMixture(_Mixture):
         return Gaussian(self.covariance_type)
 
     def _keep_components(self) -> None:
-        structure, covariances = self._family().covariance, self.result_.parameters["covariance"]
-        if not structure.correlated:
-            covariances = covariances.diagonal(0, 1, 2).copy()
-        if structure.isotropic:
-            covariances = covariances[:, 0]
-        self.covariances_ = covariances[0] if structure.shared else covariances
+        covariance = self.result_.parameters["covariance"]
+        # As in scikit-learn, U is upper triangular, and the precision is U Uᵀ.
+        whitener = whiteners(self.result_.table[:, :-1], self.result_.mixture.d)
+        root = np.triu((whitener @ self.result_.mixture.units.inverse).mT)
+        self.covariances_ = self._compact(covariance)
+        self.precisions_cholesky_ = self._compact(root)
+        self.precisions_ = self._compact(root @ root.mT)
         self.means_ = self.result_.parameters["mean"]
+
+    def _compact(self, matrices: Array) -> Array:
+        """(K, d, d) in scikit-learn's shape for this structure."""
+        structure = self._family().covariance
+        if not structure.correlated:
+            matrices = matrices.diagonal(0, 1, 2).copy()
+        if structure.isotropic:
+            matrices = matrices[:, 0]
+        return matrices[0] if structure.shared else matrices
 
 
 class BinomialMixture(_Mixture):

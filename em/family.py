@@ -12,7 +12,7 @@ import numpy as np
 from numba.core import types
 from numpy.typing import ArrayLike, NDArray
 
-from mixcheck.data import Array, Observations
+from mixcheck.data import Array, InputError, Observations
 from mixcheck.em.compiled import Kernel, matrix, vector
 
 type Parameters = dict[str, Array]
@@ -67,6 +67,7 @@ class Family(ABC):
     name: ClassVar[str]
     dims: ClassVar[dict[str, tuple[str, ...]]]  # each parameter's axes after the component's
     kernels: ClassVar[Kernels]
+    other_forms: ClassVar[dict[str, tuple[str, ...]]] = {}  # in which draws may give a parameter
     continuous: ClassVar[bool] = False  # if so, it expects no ties
     has_trials: ClassVar[bool] = False  # whether rows are successes, then trials
 
@@ -131,6 +132,10 @@ class Family(ABC):
         """One row from each label's component. `like` has rows whose fixed columns to reuse."""
 
     @abstractmethod
+    def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
+        """(K, rows), by SciPy and from the user's own numbers: the check on the kernel."""
+
+    @abstractmethod
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         """(K, random columns, rows): each value less its mean, in standard deviations.
 
@@ -168,6 +173,18 @@ class Family(ABC):
     def from_estimator(self, estimator: Any) -> Parameters | None:
         """The parameters of another library's fitted model, if this family knows its kind."""
         return None
+
+    def from_other_forms(self, given: Parameters, k: int, d: int) -> Parameters:
+        """Draws (draws, …) of the parameters, from draws in any of their `other_forms`."""
+        return dict(given)
+
+    def unscaled(self, parameters: Parameters, origin: Array, matrix: Array) -> Parameters:
+        """The parameters for rows x = origin + matrix @ z, from those that were fitted to z."""
+        raise InputError(f"A {self.name} mixture can't be fitted to rescaled rows.")
+
+    def other_objective(self, parameters: Parameters, estimator: Any) -> str:
+        """If an estimate, or its estimator, shows that it maximised something else: what."""
+        return ""
 
     def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
         """Which components of a finite optimum describe an accident of a few rows."""

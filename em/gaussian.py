@@ -8,8 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtri, fdtrc
 
 from mixcheck.data import Array, InputError, Observations
+from mixcheck.em import gaussian_forms as forms
 from mixcheck.em import gaussian_steps as steps
-from mixcheck.em.covariances import COVARIANCES, FULL, Covariance, diagonal_entries, lower
+from mixcheck.em.covariances import (
+    COVARIANCES,
+    FULL,
+    Covariance,
+    diagonal_entries,
+    lower,
+    whiteners,
+)
 from mixcheck.em.family import Family, Finding, Indices, Kernels, Parameters, Units
 from mixcheck.em.whitening import whitening
 
@@ -38,7 +46,8 @@ class Gaussian(Family):
     covariance: Covariance
 
     name: ClassVar = "gaussian"
-    dims: ClassVar = {"mean": ("column",), "covariance": ("column", "other_column")}
+    dims: ClassVar = {"mean": ("feature",), "covariance": ("feature", "other_feature")}
+    other_forms: ClassVar = {"covariance": ("sd", "cholesky")}
     kernels: ClassVar = Kernels(steps.log_density, steps.accumulate, steps.maximise, steps.score)
     continuous: ClassVar = True
 
@@ -76,10 +85,7 @@ class Gaussian(Family):
         return [to_standardised @ whitened, whitened]
 
     def check_parameters(self, parameters: Parameters) -> None:
-        covariance = parameters["covariance"]
-        allowed = self._allowed(covariance[:1] if self.covariance.shared else covariance)
-        spread = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
-        if (abs(covariance - allowed) > 1e-5 * spread[:, :, None] * spread[:, None]).any():
+        if not self.covariance.holds(parameters["covariance"]):
             raise InputError(
                 f"These covariances aren't symmetric and {self.covariance.name}, as the model's "
                 "are. Check them, or choose their structure with --covariance."
@@ -98,10 +104,7 @@ class Gaussian(Family):
 
     def to_parameters(self, components: Array, units: Units) -> Parameters:
         d = len(units.centre)
-        whitener = np.zeros((*components.shape[:-1], d, d))
-        whitener[..., lower(d)] = components[..., d:]
-        whitener[..., range(d), range(d)] = np.exp(whitener.diagonal(0, -2, -1))
-        root = units.scale @ np.linalg.inv(whitener)
+        root = units.scale @ np.linalg.inv(whiteners(components, d))
         mean = units.centre + components[..., :d] @ units.scale.T
         return {"mean": mean, "covariance": root @ root.mT}
 
@@ -126,6 +129,15 @@ class Gaussian(Family):
         for k, root in enumerate(roots):
             values[labels == k] = mean[k] + values[labels == k] @ root.T
         return values
+
+    def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
+        from scipy import stats
+
+        # From its root, SciPy doesn't take a covariance in very unlike units for a singular one.
+        roots = map(stats.Covariance.from_cholesky, np.linalg.cholesky(parameters["covariance"]))
+        components = zip(parameters["mean"], roots, strict=True)
+        each = [stats.multivariate_normal.logpdf(values, mean, root) for mean, root in components]
+        return np.reshape(each, (-1, len(values)))
 
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         sd = np.sqrt(parameters["covariance"].diagonal(0, 1, 2))
@@ -158,16 +170,16 @@ class Gaussian(Family):
         return not self.covariance.shared and (d == 1 or not self.covariance.isotropic)
 
     def from_estimator(self, estimator: Any) -> Parameters | None:
-        """A fitted scikit-learn GaussianMixture's parameters."""
-        if not hasattr(estimator, "covariances_"):
-            return None
-        if estimator.covariance_type != self.covariance.name:
-            raise InputError(
-                f"The estimate's covariances are {estimator.covariance_type}, and the model's "
-                f"{self.covariance.name}. Use Gaussian({estimator.covariance_type!r})."
-            )
-        covariance = self.covariance.expand(estimator.covariances_, *estimator.means_.shape)
-        return {"weight": estimator.weights_, "mean": estimator.means_, "covariance": covariance}
+        return forms.from_scikit_learn(estimator, self.covariance)
+
+    def from_other_forms(self, given: Parameters, k: int, d: int) -> Parameters:
+        return forms.with_covariance(given, k, d)
+
+    def unscaled(self, parameters: Parameters, origin: Array, matrix: Array) -> Parameters:
+        return forms.unscaled(parameters, origin, matrix, self.covariance)
+
+    def other_objective(self, parameters: Parameters, estimator: Any) -> str:
+        return forms.regulariser(estimator) or forms.simpler(parameters, self.covariance)
 
     def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
         """Too few rows for a covariance; or, amid other rows, barely enough or a thin needle."""
@@ -199,4 +211,4 @@ class Gaussian(Family):
             "that of all the data. A fixed ridge, such as scikit-learn's reg_covar, does this to "
             "data in small units. Standardise the columns, or set the ridge to 0."
         )
-        return [Finding("not-converged", message)]
+        return [Finding("different-model", message)]

@@ -95,6 +95,11 @@ class Poisson(Family):
     ) -> Array:
         return rng.poisson(parameters["rate"][labels])[:, None].astype(float)
 
+    def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
+        from scipy.stats import poisson
+
+        return poisson.logpmf(values[:, 0], parameters["rate"][:, None])
+
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         rate = parameters["rate"][:, None, None]
         return (values.T - rate) / np.sqrt(rate)

@@ -17,7 +17,7 @@ from mixcheck.em.family import Finding
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.result import Diagnosis, Fit, Optimum
 
-FORMAT = 1
+FORMAT = 2
 ARRAYS = ("values", "counts", "lines", "kept")
 LIBRARIES = ("mixcheck", "numpy", "scipy", "numba", "pymc", "nutpie", "arviz")
 

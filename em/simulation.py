@@ -64,8 +64,7 @@ def replicate(result: Fit, seed: Seed) -> Array:
     data = result.data
     if data.n_obs > MOST_ROWS:
         raise InputError(f"Can't simulate {data.n_obs:,} rows: the limit is {MOST_ROWS:,}.")
-    like = data.values if data.counts is None else data.values.repeat(data.counts.astype(int), 0)
-    return _draw(result.family, result.parameters, data.n_obs, like, seed).values
+    return _draw(result.family, result.parameters, data.n_obs, data.repeated(), seed).values
 
 
 def recover(result: Fit, truth: Mapping[str, ArrayLike], labels: ArrayLike) -> Recovery:

@@ -1,6 +1,7 @@
 """Between the user's named parameters and the kernels' tables."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,21 +32,41 @@ def read_weights(given: ArrayLike, k: int) -> Array:
     return weight / weight.sum()
 
 
+def expected_shapes(family: Family, k: Any, d: Any) -> dict[str, tuple[Any, ...]]:
+    return {"weight": (k,), **{name: (k,) + (d,) * len(dims) for name, dims in family.dims.items()}}
+
+
+def expected_form(family: Family, k: int | None, d: int | None) -> str:
+    """For messages: the keys that parameters must have, with their axes."""
+    shapes = expected_shapes(family, "K", "d")
+    keys = ", ".join(f"{name!r} ({', '.join(shape)})" for name, shape in shapes.items())
+    sizes = [f"K={k} components"] if k else []
+    if d and any(family.dims.values()):
+        sizes.append(f"d={d} columns")
+    where = f", for {' and '.join(sizes)}" if sizes else ""
+    return f"The {family.name} parameters are {keys}{where}."
+
+
 def read_parameters(
     given: Mapping[str, ArrayLike], family: Family, k: int | None = None, d: int | None = None
 ) -> Parameters:
     """Check names, shapes and ranges. Weights default to equal. One column needs no axis."""
     if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.dims):
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
-        raise InputError(f"{family.name} parameters are {['weight', *family.dims]}, not {found}.")
+        raise InputError(f"Can't read parameters from {found}. {expected_form(family, k, d)}")
     arrays = {name: np.atleast_1d(_numbers(name, given[name])) for name in family.dims}
     k = k or len(arrays[family.location])
     d = d or arrays[family.location].size // max(k, 1)
-    for name, dims in family.dims.items():
-        shape = (k,) + (d,) * len(dims)
-        if not k or (arrays[name].shape != shape and not (d == 1 and arrays[name].size == k)):
-            raise InputError(f"{name!r} must have shape {shape}, not {arrays[name].shape}.")
-        arrays[name] = arrays[name].reshape(shape)
+    shapes = expected_shapes(family, k, d)
+    for name, values in arrays.items():
+        if not k or (
+            values.shape != shapes[name] and not (values.size == np.prod(shapes[name]) == k)
+        ):
+            raise InputError(
+                f"{name!r} must have shape {shapes[name]}, not {values.shape}. "
+                f"{expected_form(family, k, d)}"
+            )
+        arrays[name] = values.reshape(shapes[name])
     family.check_parameters(arrays)
     return {"weight": read_weights(given.get("weight", [1 / k] * k), k), **arrays}
 

@@ -78,11 +78,11 @@ assert np.isclose(every_labelling / terms.sum(axis=1).prod(), 1)
 # %%
 def coin_model(rows, k):
     heads, tosses = rows.T.astype(int)
-    with pm.Model(coords={"component": range(k), "row": range(len(rows))}) as model:
-        weight = pm.Dirichlet("weight", np.ones(k), dims="component")
-        p = pm.Beta("p", 1, 1, dims="component")
+    with pm.Model(coords={"cluster": range(k), "obs": range(len(rows))}) as model:
+        weight = pm.Dirichlet("weight", np.ones(k), dims="cluster")
+        p = pm.Beta("p", 1, 1, dims="cluster")
         coins = pm.Binomial.dist(n=tosses[:, None], p=p)  # (row, component): the last axis is mixed
-        pm.Mixture("observed", w=weight, comp_dists=coins, observed=heads, dims="row")
+        pm.Mixture("observed", w=weight, comp_dists=coins, observed=heads, dims="obs")
     return model
 
 
@@ -163,9 +163,9 @@ def stephens(r, rounds=3):
 
 def reordered(idata, orders):
     order = xr.DataArray(orders.reshape(idata.posterior["p"].shape), dims=("chain", "draw", "new"))
-    draws = idata.posterior.to_dataset()[["weight", "p"]].drop_vars("component")
-    draws = draws.isel(component=order).rename(new="component")
-    return xr.DataTree.from_dict({"posterior": draws.assign_coords(component=range(3))})
+    draws = idata.posterior.to_dataset()[["weight", "p"]].drop_vars("cluster")
+    draws = draws.isel(cluster=order).rename(new="cluster")
+    return xr.DataTree.from_dict({"posterior": draws.assign_coords(cluster=range(3))})
 
 
 weight, p = (raw.posterior[name].values.reshape(-1, 3) for name in ("weight", "p"))
@@ -242,7 +242,7 @@ predictive = pm.sample_posterior_predictive(
 )
 az.plot_ppc_dist(predictive, kind="ecdf", figure_kwargs={"figsize": (6, 2.8)}).show()
 
-spreads = predictive.posterior_predictive["observed"].std("row")
+spreads = predictive.posterior_predictive["observed"].std("obs")
 assert spreads.min() < rows[:, 0].std() < spreads.max()
 
 # %% [markdown]
@@ -324,6 +324,6 @@ n, h, t = holds.sum(axis=1), five[:, 0] @ holds, (five[:, 1] - five[:, 0]) @ hol
 mass = softmax(betaln(*(n.T + 1)) + betaln(h + 1, t + 1).sum(axis=1))
 exact = mass @ ((h + 1) / (h + t + 2)).sum(axis=1)
 
-sampled = float(chances.sum("component").mean())
+sampled = float(chances.sum("cluster").mean())
 print(f"exact {exact:.3f}, sampled {sampled:.3f}")
 assert abs(exact - sampled) < 0.03

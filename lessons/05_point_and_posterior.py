@@ -83,7 +83,7 @@ weights = pd.DataFrame({n: check.table.loc["weight[0]"] for n, check in checks.i
 
 _, axes = plt.subplots(1, 3, figsize=(7.5, 2.5))
 for ax, (n, row) in zip(axes, weights.iterrows(), strict=True):
-    draws = checks[n].idata.posterior["weight"].sel(component=0).values.ravel()
+    draws = checks[n].idata.posterior["weight"].sel(cluster=0).values.ravel()
     grid = row["em"] + row["em_se"] * np.linspace(-3.5, 5, 200)
     ax.hist(draws, bins=40, density=True, alpha=0.5, label="posterior")
     ax.plot(grid, norm.pdf(grid, row["em"], row["em_se"]), "k", label="EM")

@@ -51,7 +51,7 @@ class BinomialPrior(Prior):
     def declare(self, mixture: Mixture, constants: dict[str, Any]) -> Any:
         import pymc as pm
 
-        p = pm.Beta("p", self.alpha, self.beta, dims="component")
+        p = pm.Beta("p", self.alpha, self.beta, dims="cluster")
         return pm.Binomial.dist(n=constants["trials"].astype("int64")[:, None], p=p)
 
     def formulas(self, mixture: Mixture) -> list[str]:

@@ -1,5 +1,6 @@
 """The Gaussian prior as PyMC sees it: variables in the user's units, sampled in whitened ones."""
 
+import math
 import warnings
 from typing import Any
 
@@ -7,14 +8,13 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
-from scipy.special import softmax
 
 from mixcheck.data import Array
 from mixcheck.em.covariances import lower
 from mixcheck.em.family import Units
 from mixcheck.models.gaussian import CovariancePrior
 
-SCALE_CANDIDATES = 256  # the floor tilts Ψ's prior, so Ψ is drawn by importance resampling
+SWEEPS_A_DF = 10  # of the Gibbs sampler for the prior; Ψ moves by about 1 / df a sweep
 
 # Prior draws are made by NumPy on purpose, so PyTensor's notice of that is only noise.
 warnings.filterwarnings("ignore", "Numba will use object mode to run SharedScaleInverseWishart")
@@ -95,7 +95,7 @@ def covariances(k: int, units: Units, prior: CovariancePrior) -> Any:
         )
 
     def random(shape_of: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
-        draws = [_draw(k, prior, rng) for _ in np.ndindex(tuple(size or ()))]
+        draws = _draw(k, prior, math.prod(size or ()), rng)
         return units.scale @ np.reshape(draws, (*(size or ()), k, d, d)) @ units.scale.T
 
     typical = np.tile(units.scale @ units.scale.T * prior.block / prior.scale_precision, (k, 1, 1))
@@ -106,33 +106,42 @@ def covariances(k: int, units: Units, prior: CovariancePrior) -> Any:
         random=random,
         support_point=lambda rv, size, shape_of: shape_of,
         signature="(k,d,d)->(k,d,d)",
-        dims=("component", "column", "other_column"),
+        dims=("cluster", "feature", "other_feature"),
         default_transform=transform,
         class_name="SharedScaleInverseWishart",
     )
 
 
-def _wishart(df: float, scale: Array, number: int, rng: np.random.Generator) -> Array:
-    """Bartlett's construction, for scales (..., b, b): the draws are (number, ..., b, b)."""
-    b = scale.shape[-1]
-    root = np.tril(rng.standard_normal((number, *scale.shape)), -1)
+def _wishart(df: float, precision: Array, rng: np.random.Generator) -> Array:
+    """Bartlett's construction: one draw for each inverse scale (..., b, b)."""
+    b = precision.shape[-1]
+    root = np.tril(rng.standard_normal(precision.shape), -1)
     root[..., range(b), range(b)] = np.sqrt(rng.chisquare(df - np.arange(b), root.shape[:-1]))
-    root = np.linalg.cholesky(scale) @ root
+    root = np.linalg.solve(np.linalg.cholesky(precision).mT, root)
     return root @ root.mT
 
 
-def _draw(k: int, prior: CovariancePrior, rng: np.random.Generator) -> Array:
-    """Whitened covariances, (K, d, d), block by block."""
+def _draw(k: int, prior: CovariancePrior, number: int, rng: np.random.Generator) -> Array:
+    """Whitened covariances, (number, K, d, d), block by block."""
     d, b, structure = len(prior.floor), prior.block, prior.structure
-    distinct = 1 if structure.shared else k
-    out = np.zeros((k, d, d))
+    out = np.zeros((number, k, d, d))
     for start in range(0, 1 if structure.isotropic else d, b):
         block = slice(start, start + b)
         floor = prior.floor[block, block] * (d if structure.isotropic else 1)
-        scales = _wishart(b, np.eye(b) / prior.scale_precision, SCALE_CANDIDATES, rng)
-        tilt = np.linalg.slogdet(scales)[1] - np.linalg.slogdet(scales + floor)[1]
-        scale = rng.choice(scales, p=softmax(tilt * distinct * prior.df / 2))
-        out[:, block, block] = np.linalg.inv(
-            _wishart(prior.df, np.linalg.inv(scale + floor), distinct, rng)
-        )
-    return out[:, :1, :1] * np.eye(d) if structure.isotropic else out
+        shape = (number, 1 if structure.shared else k, b, b)
+        out[..., block, block] = np.linalg.inv(_precisions(prior, floor, shape, rng))
+    return out[..., :1, :1] * np.eye(d) if structure.isotropic else out
+
+
+def _precisions(
+    prior: CovariancePrior, floor: Array, shape: tuple[int, ...], rng: np.random.Generator
+) -> Array:
+    """Exact if the floor is 0. It tilts Ψ's prior, so Gibbs sweeps then carry Ψ to where it is."""
+    number, distinct, b, _ = shape
+    scale_df = b + distinct * prior.df
+    scale_precision = prior.scale_precision * np.eye(b)
+    scale = _wishart(b, np.broadcast_to(scale_precision, (number, 1, b, b)), rng)
+    for _ in range(round(SWEEPS_A_DF * scale_df) if floor.any() else 0):
+        precisions = _wishart(prior.df, np.broadcast_to(scale + floor, shape), rng)
+        scale = _wishart(scale_df, scale_precision + precisions.sum(axis=1, keepdims=True), rng)
+    return _wishart(prior.df, np.broadcast_to(scale + floor, shape), rng)

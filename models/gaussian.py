@@ -189,7 +189,7 @@ class GaussianPrior(Prior):
             "mean",
             mu=units.centre,
             chol=self.mean_sd * units.scale,
-            dims=("component", "column"),
+            dims=("cluster", "feature"),
             default_transform=Whiten(units),
         )
         covariance = covariances(mixture.k, units, self.covariance_prior(mixture))

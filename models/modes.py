@@ -30,7 +30,7 @@ from mixcheck.em.tables import weights_of
 
 MOST_WEIGHED = 16
 TOO_LIGHT = 15.0  # how far a peak's rough log mass is below the greatest, if it can't matter
-LEAST_MASS = 3e-4  # of a mode that matters
+LEAST_MASS, MAIN_MASS = 3e-4, 0.95  # of a mode that matters, and of one beside which none does
 FLATTEST = 1e-9  # the least curvature, relative to a parameter's own, that is believed
 WIDEST = 2.0  # on a ridge the curvature promises any width; priors allow about this much
 SHALLOW = 3.0  # NUTS crosses a valley of this depth by itself, so it doesn't part two modes

@@ -46,7 +46,7 @@ class PoissonPrior(Prior):
         import pymc as pm
 
         events, rows = self.settings(mixture)
-        return pm.Poisson.dist(pm.Gamma("rate", alpha=events, beta=rows, dims="component"))
+        return pm.Poisson.dist(pm.Gamma("rate", alpha=events, beta=rows, dims="cluster"))
 
     def formulas(self, mixture: Mixture) -> list[str]:
         events, rows = self.settings(mixture)

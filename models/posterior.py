@@ -9,10 +9,10 @@ import numpy as np
 
 from mixcheck.data import Array, InputError
 from mixcheck.em import Mixture
-from mixcheck.em.family import Indices
 from mixcheck.em.mixture import whole_number
-from mixcheck.em.steps import Problem, work_a_row
+from mixcheck.em.steps import Problem, log_prior, work_a_row
 from mixcheck.em.streams import stream
+from mixcheck.models.draws import Draws
 from mixcheck.models.modes import LEAST_MASS, Mode, Survey, survey
 from mixcheck.models.nuts import run_nuts
 from mixcheck.models.overlay import overlay
@@ -31,18 +31,6 @@ MOST_NUMBERS = 200_000_000  # chains × draws × numbers a draw, in which a cova
 NEARLY_NORMAL_ROWS = 20
 NEARLY_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.5}
 KEPT_STATISTICS = ("diverging", "energy", "step_size", "depth", "n_steps", "mean_tree_accept")
-
-
-@dataclass(frozen=True, eq=False)
-class Draws:
-    tables: Array  # (chains, draws, K, width)
-    statistics: dict[str, np.ndarray]  # each (chains, draws)
-    masses: Array  # of the sampled modes
-    settings: dict[str, Any]
-
-    def permuted(self, order: Indices) -> "Draws":
-        """Component j of each draw becomes its order[chain, draw, j]."""
-        return replace(self, tables=np.take_along_axis(self.tables, order[..., None], axis=2))
 
 
 def check_size(mixture: Mixture) -> None:
@@ -114,6 +102,13 @@ class Posterior:
             )
         return {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
 
+    def log_prior(self, tables: Array) -> Array:
+        """Of tables (chains, draws, K, width), with no Jacobian and up to a constant."""
+        flat = tables.reshape(-1, *tables.shape[2:])
+        unused = np.zeros(flat.shape[1:])
+        unconstrained = np.array([log_prior(self.problem, table, unused) for table in flat])
+        return self.prior.log_density(self.mixture, flat, unconstrained).reshape(tables.shape[:2])
+
     def most_steps(self, chains: int) -> int:
         return MOST_NUMBERS // (chains * (2 * self.mixture.slots.size + 30))
 
@@ -130,15 +125,16 @@ class Posterior:
         )
         z, chance = np.split(record.reshape(chains * draws, -1), [mixture.n_parameters], axis=1)
         mode = (chance.cumsum(axis=1)[:, :-1] < rng.random((len(z), 1))).sum(axis=1)
-        tables, log_prior, rest = place(target, mode, np.ascontiguousarray(z))
+        tables, prior, rest = place(target, mode, np.ascontiguousarray(z))
         term = stats["logp"].ravel() + np.log(chance[np.arange(len(z)), mode])
-        log_likelihood = term - log_prior - rest + mixture.log_jacobian
+        log_likelihood = term - prior - rest + mixture.log_jacobian
         statistics = {name: stats[name] for name in KEPT_STATISTICS} | {
-            "lp": log_likelihood + log_prior,
+            "reached_max_treedepth": stats["maxdepth_reached"],
+            "lp": log_likelihood + prior,
             "total_log_likelihood": log_likelihood,
-            "total_log_prior": self.prior.log_density(mixture, tables, log_prior),
+            "total_log_prior": self.prior.log_density(mixture, tables, prior),
             "mode": mode,
         }
         statistics = {name: values.reshape(chains, draws) for name, values in statistics.items()}
         tables = tables.reshape(chains, draws, *tables.shape[1:])
-        return Draws(tables, statistics, chance.mean(axis=0), settings)
+        return Draws(tables, statistics, settings, "fast", masses=chance.mean(axis=0))

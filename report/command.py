@@ -35,9 +35,12 @@ def _python(run: Run) -> str:
     arguments += [f"{name}={value!r}" for name, value in _options(run).items()]
     given = isinstance(run, Comparison) and run.given
     arguments += [f"estimate={saved}"] * given
+    has_own_draws = isinstance(run, Comparison) and run.prior is None
+    if has_own_draws:  # the user's model can't be saved, but its draws are
+        arguments.append("idata=saved.idata")
 
     home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
-    loads = given or data.startswith(saved)
+    loads = given or has_own_draws or data.startswith(saved)
     imports = [(f"mixcheck.{module}", function), (home, kind.__name__)]
     imports += [("mixcheck.compare", "load")] * loads
     lines = [
@@ -57,11 +60,13 @@ def _options(run: Run) -> dict[str, object]:
     if isinstance(run, Selection):
         options["k"] = run.table.index.tolist()
         options |= {"loo": True} if "elpd_loo" in run.table else {}
-    if isinstance(run, Comparison):
+    if isinstance(run, Comparison) and run.bootstrap:
+        options["bootstrap"] = run.bootstrap["replicates"]
+    if isinstance(run, Comparison) and run.prior:
         usual = asdict(prior_for(em.family))
         changed = {name: v for name, v in asdict(run.prior).items() if v != usual.get(name)}
         options |= {"prior": changed} if changed else {}
-        options |= {"bootstrap": run.bootstrap["replicates"]} if run.bootstrap else {}
+        options |= {"sampler": "pymc"} if run.posterior["sampler"] == "pymc" else {}
         options |= {name: run.posterior[name] for name in SAMPLER_SETTINGS}
     if em.effort != 1:
         options["effort"] = em.effort

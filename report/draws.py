@@ -16,6 +16,8 @@ ONE_LINE = 30  # characters of a panel's title
 
 
 def stored(run: Comparison, group: str, name: str) -> np.ndarray:
+    if name not in run.idata[group]:
+        raise InputError(f"This figure needs {name!r}, which these draws came without.")
     return np.asarray(run.idata[group][name])
 
 

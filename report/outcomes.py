@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.compare import Comparison, Run
+from mixcheck.compare import Run
 from mixcheck.compare.runs import fit_of
 from mixcheck.data import Array
 from mixcheck.em import Family, Fit
@@ -50,10 +50,9 @@ class Outcomes(NamedTuple):
 
 def _split(run: Run, values: Array) -> tuple[Array, dict[str, Array]]:
     family = fit_of(run).family
-    if not isinstance(run, Comparison) and family.name not in PRIORS:  # EM alone needs no prior
+    if family.name not in PRIORS:  # EM alone needs no prior
         return values, {}
-    prior = run.prior if isinstance(run, Comparison) else prior_for(family)
-    observed, constants = prior.split(values)
+    observed, constants = prior_for(family).split(values)
     return observed.reshape(len(values), -1), constants
 
 
@@ -61,9 +60,7 @@ def some_rows(em: Fit, most: int) -> Array:
     """One row an observation, with counted rows repeated; past `most`, a random sample."""
     data, rng = em.data, stream(0, "report")
     if data.n_obs <= most:
-        return (
-            data.values if data.counts is None else data.values.repeat(data.counts.astype(int), 0)
-        )
+        return data.repeated()
     if data.counts is None:
         return data.values[rng.choice(data.n_obs, most, replace=False)]
     return rng.choice(data.values, most, p=data.counts / data.counts.sum())

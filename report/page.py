@@ -105,8 +105,9 @@ def _about_posterior(run: Comparison) -> dict[str, Any]:
         "shown_parameters": shown,
         "parameter_groups": [names for names in (shown[:half], shown[half:]) if names],
         "modes": [row | more for row, more in zip(rows_of(run.modes), outlines, strict=False)],
-        "left_out": run.modes["mass"][~run.modes["sampled"]],
+        "left_out": run.modes["laplace_mass"][~run.modes["sampled"]],
         "switched": float((sampler_order(run) != np.arange(em.k)).any(axis=-1).mean()),
+        "recorded": list(run.idata["sample_stats"].data_vars),
         **_reweighted(run),
         "checked_rows": CHECKED_ROWS,
         "limits": {"r_hat": MOST_R_HAT, "ess": LEAST_ESS, "pareto_k": GOOD_PARETO_K},
@@ -115,6 +116,8 @@ def _about_posterior(run: Comparison) -> dict[str, Any]:
 
 def _reweighted(run: Comparison) -> dict[str, Any]:
     try:
-        return {"loo": quick_loo(run), "sensitivity": figures.plot_prior_sensitivity(run)}
+        has_prior = run.posterior["max_prior_shift"] is not None
+        sensitivity = figures.plot_prior_sensitivity(run) if has_prior else None
+        return {"loo": quick_loo(run), "sensitivity": sensitivity}
     except TooFewDraws as refusal:
         return {"loo": None, "refusal": str(refusal)}

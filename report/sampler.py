@@ -38,8 +38,10 @@ def plot_trace(run: Comparison, relabelled: bool = True) -> Figure:
     if not relabelled:
         order = sampler_order(run)
         traces = {title: np.take_along_axis(v, order, axis=-1) for title, v in traces.items()}
-    diverging = stored(run, "sample_stats", "diverging")
-    n_chains, length = diverging.shape
+    n_chains, length = (run.idata["posterior"].sizes[dim] for dim in SAMPLE_DIMS)
+    diverging = np.zeros((n_chains, length), bool)
+    if "diverging" in run.idata["sample_stats"]:
+        diverging = stored(run, "sample_stats", "diverging")
     kept = np.arange(length)[thinning(run, max(TRACED_DRAWS // n_chains, 10))]
     coords = {"draw": (length * np.arange(n_chains)[:, None] + kept).ravel()}
     end_to_end = np.array([values[:, kept].reshape(-1, run.em.k) for values in traces.values()])

@@ -23,6 +23,7 @@ VERDICT_STYLES = {
 MOST_OPTIMA, MOST_DOUBTFUL = 6, 5
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
+HEADINGS |= {"pymc": "PyMC", "mcse": "MC error"}
 FORMATS = {"z": "+.2f", "r_hat": ".3f", "ess_bulk": ",.0f", "em_se": ".3g", "sd": ".3g"}
 FORMATS |= dict.fromkeys(["log_likelihood", "aic", "bic", "icl", "elpd_loo"], ",.2f")
 
@@ -107,22 +108,37 @@ def show_comparison(check: "Comparison") -> None:
     show_frame(check.table.filter([*shown, "r_hat", "ess_bulk"]))
     sampler, rows = check.posterior, check.memberships
     say(
-        f"Sampler: {sampler['chains']} × {sampler['draws']:,} draws, R-hat "
+        f"Sampler ({sampler['sampler']}): {sampler['chains']} × {sampler['draws']:,} draws, R-hat "
         f"{sampler['max_r_hat_before']:.3f} before relabelling and {sampler['max_r_hat']:.3f} "
-        f"after, ESS from {sampler['min_ess_bulk']:,.0f}, {sampler['divergences']} divergences"
+        f"after, ESS from {sampler['min_ess_bulk']:,.0f}",
+        "" if sampler["divergences"] is None else f", {sampler['divergences']} divergences",
     )
-    say(f"Prior: doubling it would move means by up to {sampler['max_prior_shift']:.2f} SDs")
+    if sampler["max_prior_shift"] is not None:
+        say(f"Prior: doubling it would move means by up to {sampler['max_prior_shift']:.2f} SDs")
     _show_optima(check.em, check.optima["accepted"].tolist())
-    if len(check.modes) > 1:
+    if len(check.modes) > 1 and check.modes["mass"].notna().all():
         masses = zip(check.modes["mass"], check.modes["sampled"], strict=True)
         listed = [f"{mass:.2g}" + " (left out)" * (not sampled) for mass, sampled in masses]
         say(f"Posterior modes, by mass: {', '.join(listed)}")
+    for sentence in sampler["unknowns"]:
+        say(sentence)
     doubtful = [row["row"] for row in rows["doubtful"][:MOST_DOUBTFUL]]
     worst = f", above all {check.em.data.where(doubtful)}" if doubtful else ""
     say(f"Rows: {rows['same_label']:.1%} labelled alike; {rows['n_doubtful']:,} in doubt{worst}")
     say()
     _show_findings(check.findings)
     say("Verdict: ", (check.verdict, VERDICT_STYLES[check.verdict]), f". {check.reason}")
+
+
+def show_samplers(name: str, table: "pd.DataFrame", pymc_verdict: str) -> None:
+    """What `compare_samplers` returns."""
+    say(
+        (name, "bold"), ": posterior means by the fast sampler, and by pm.sample on the PyMC model:"
+    )
+    show_frame(table)
+    outcome = "match within" if table["matches"].all() else "differ by more than"
+    say(f"The two samplers {outcome} Monte Carlo error. With PyMC's draws: {pymc_verdict}.")
+    say()
 
 
 def show_selection(selection: "Selection") -> None:

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import arviz as az
 import pandas as pd
 import pytest
 from pytest import approx
@@ -42,6 +43,7 @@ def python(code, **options):
 def test_the_demo_compares_and_reports_both_mixtures(mixcheck, tmp_path):
     out = mixcheck("demo").out
     assert "Verdict: agree" in out and "Verdict: inconclusive" in out and "true p" in out
+    assert out.count("The two samplers match within Monte Carlo error") == 2
     assert len(list(tmp_path.glob("runs/*/report.html"))) == 2
 
 
@@ -304,3 +306,21 @@ def test_effort_reaches_the_search_and_the_command(mixcheck):
     record = json.loads(mixcheck("fit", "iris", "--effort", "1e-9", "--json").out)
     assert [finding["code"] for finding in record["findings"]] == ["unsettled-search"]
     assert "--effort 1e-09" in record["command"] and not record["em"]["settled"]
+
+
+def test_draws_from_a_file_are_checked_and_the_command_works_from_the_run(mixcheck, monkeypatch):
+    mixcheck("compare", "coins", "--no-report", "--out", "ours")
+    draws = az.from_netcdf("ours/posterior.nc")["posterior"].to_dataset()
+    az.from_dict(
+        {"posterior": {"w": draws["weight"].values, "theta": draws["p"].values}}
+    ).to_netcdf("private.nc", engine="h5netcdf")
+    given = ("--idata", "private.nc", "--names", "weight=w, p=theta")
+    done = mixcheck("compare", "coins", *given, "--no-report", "--out", "theirs")
+    assert "Sampler (given)" in done.out and "Verdict: agree" in done.out
+    assert mixcheck("compare", "coins", *given[:3], "w").status == 2
+
+    monkeypatch.chdir("theirs")
+    record = json.loads(Path("result.json").read_text())
+    assert "private" not in json.dumps(record)
+    again = json.loads(mixcheck(*shlex.split(record["command"])[1:], "--json").out)
+    assert again["table"][0]["mean"] == approx(record["table"][0]["mean"])

@@ -67,8 +67,8 @@ def test_draws_match_exact_enumeration(X, k, held):
     p = sample(X, Binomial(), k, held_weights=held, draws=4000, target_accept=0.95)["posterior"][
         "p"
     ]
-    assert_mean(p.sum("component"), chance @ exact.sum(axis=1))
-    assert_mean(p.prod("component"), chance @ exact.prod(axis=1))
+    assert_mean(p.sum("cluster"), chance @ exact.sum(axis=1))
+    assert_mean(p.prod("cluster"), chance @ exact.prod(axis=1))
     if held and held[-1] not in held[:-1]:  # a weight of its own tells the last coin apart
         assert_mean(p[..., -1], chance @ exact[:, -1])
 
@@ -78,7 +78,7 @@ def test_modes_count_by_their_exact_mass():
     exact = chance @ ((alpha / (alpha + beta)).sum(axis=1) > 1)
     modes = sample(THREE_KINDS, Binomial(), 2)["modes"]
     assert 0.05 < exact < 0.45
-    assert modes["mass"].values[modes["p"].sum("component") > 1] == approx([exact], abs=0.005)
+    assert modes["mass"].values[modes["p"].sum("cluster") > 1] == approx([exact], abs=0.005)
 
 
 def test_bent_coordinates_leave_the_posterior_as_it_is():
@@ -95,9 +95,9 @@ def test_bent_coordinates_leave_the_posterior_as_it_is():
     chance = np.exp(log_posterior - log_posterior.max())
     drawn = sample("saxony", Binomial(), 2, draws=4000)["posterior"]
     assert_mean(
-        drawn["weight"].max("component"), (chance * np.maximum(w, 1 - w)).sum() / chance.sum()
+        drawn["weight"].max("cluster"), (chance * np.maximum(w, 1 - w)).sum() / chance.sum()
     )
-    assert_mean(drawn["p"].max("component"), (chance * b).sum() / chance.sum())
+    assert_mean(drawn["p"].max("cluster"), (chance * b).sum() / chance.sum())
 
 
 evaluate = numba.njit(lambda target, z, gradient, chance: log_density(target, z, gradient, chance))
@@ -177,9 +177,9 @@ def test_one_seed_gives_one_posterior_on_any_number_of_threads():
     assert first["posterior"]["covariance"].dims == (
         "chain",
         "draw",
-        "component",
-        "column",
-        "other_column",
+        "cluster",
+        "feature",
+        "other_feature",
     )
 
 

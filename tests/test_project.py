@@ -4,6 +4,9 @@ import ast
 import re
 import shlex
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -33,6 +36,16 @@ def imports(layer):
 def test_a_layer_imports_only_from_those_above_it(layer):
     used = {name[1] for name in imports(layer) if name[0] == "mixcheck"}
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = chain(project["dependencies"], *project["optional-dependencies"].values())
+    declared = {re.match(r"[\w-]+", requirement)[0].lower() for requirement in required}
+    used = {name[0] for layer in LAYERS for name in imports(layer)}
+    distributions = packages_distributions()
+    for module in used - {"mixcheck", *sys.stdlib_module_names}:
+        assert {name.lower().replace("_", "-") for name in distributions[module]} & declared, module
 
 
 def test_em_never_imports_pymc():

@@ -112,9 +112,14 @@ def test_the_covariance_prior_is_scipys_wisharts_with_the_scale_integrated_out()
 
 
 @pytest.mark.parametrize("family", GAUSSIANS, ids=repr)
-def test_prior_draws_follow_the_priors_density(family):
+@pytest.mark.parametrize("likert", [False, True])
+def test_prior_draws_follow_the_priors_density(family, likert):
     """Under any density, the derivative of its log has mean zero."""
-    X = problem(family)[0].round()
+    X = (
+        np.random.default_rng(0).binomial(4, 0.5, (100, 6))
+        if likert
+        else problem(family)[0].round()
+    )
     mixture, model = Mixture.of(X, family, 2), build_model(X, family, 2)
     drawn = pm.draw([model["weight"], model["mean"], model["covariance"]], 600, random_seed=0)
     nothing = GaussianPrior().added_to(mixture)._replace(counts=0 * mixture.problem.counts)
@@ -137,9 +142,9 @@ def test_predictives_work_with_our_draws(family):
         pm.compute_log_likelihood(idata, progressbar=False)
     observed = idata["observed_data"]["observed"]
     assert prior.shape[2:] == observed.shape
-    simulated = again["posterior_predictive"]["observed"].mean(("chain", "draw", "row"))
-    assert (abs(simulated - observed.mean("row")) < 0.2 * observed.std("row")).all()
-    totals = idata["log_likelihood"]["observed"].sum("row")
+    simulated = again["posterior_predictive"]["observed"].mean(("chain", "draw", "obs"))
+    assert (abs(simulated - observed.mean("obs")) < 0.2 * observed.std("obs")).all()
+    totals = idata["log_likelihood"]["observed"].sum("obs")
     assert totals.values == approx(idata["sample_stats"]["total_log_likelihood"].values)
 
 

@@ -65,7 +65,7 @@ def test_the_json_has_the_promised_keys_and_no_nan(tmp_path):
     parts = record | {"": record, "table": record["table"][3]}
     assert all(set(keys.split()) <= set(parts[part]) for part, keys in promised.items())
     assert (record["format"], parts["table"]["parameter"], parts["table"]["em_se"]) == (
-        1,
+        2,
         "p[0]",
         None,
     )
@@ -118,7 +118,7 @@ def test_a_run_of_format_1_still_opens():
     [
         ("result.json", b"{", "valid JSON"),
         ("result.json", b"[]", "isn't a mixcheck run"),
-        ("result.json", b'{"format": 2, "versions": {"mixcheck": "9"}}', "Upgrade"),
+        ("result.json", b'{"format": 3, "versions": {"mixcheck": "9"}}', "Upgrade"),
         ("result.json", b'{"format": 1, "versions": {"mixcheck": "9"}}', "damaged"),
         ("data.npz", b"PK", "damaged"),
         ("posterior.nc", b"", "damaged"),

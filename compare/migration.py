@@ -1,0 +1,30 @@
+"""Runs of earlier formats, as the present one has them."""
+
+from typing import TYPE_CHECKING, Any
+
+from mixcheck.em import Mixture
+from mixcheck.models import Prior
+from mixcheck.models.sampling import data_groups
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Format 1 used names that ArviZ reserves.
+RENAMED_DIMS = {"component": "cluster", "column": "feature", "other_column": "other_feature"}
+MOST_DEPTH = 10  # of nutpie's trees
+
+
+def posterior_from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """The `posterior` of result.json."""
+    return {"sampler": "fast", "settled": True, "unknowns": [], **record}
+
+
+def idata_from_format_1(old: "xr.DataTree", mixture: Mixture, prior: Prior) -> "xr.DataTree":
+    import xarray as xr
+
+    groups = {}
+    for name in ("posterior", "sample_stats", "modes"):
+        group = old[name].to_dataset()
+        groups[name] = group.rename({d: new for d, new in RENAMED_DIMS.items() if d in group.dims})
+    groups["sample_stats"]["reached_max_treedepth"] = groups["sample_stats"]["depth"] >= MOST_DEPTH
+    return xr.DataTree.from_dict(groups | data_groups(mixture, prior))

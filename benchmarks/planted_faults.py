@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from mixcheck.compare.estimates import Estimate, read_estimate
+from mixcheck.compare.estimates import read_estimate
 from mixcheck.data import Array, InputError
 from mixcheck.em import Fit, Gaussian, Parameters
 from mixcheck.em.fitting import fit_mixture
@@ -50,7 +50,7 @@ def collapsed_component(oracle: Fit, rng: Generator) -> Parameters | None:
         )
         fault["covariance"][-1] *= 1e-8
     fault["weight"] /= fault["weight"].sum()
-    return fault if read_estimate(fault, mixture).fit.responsibilities[:, -1].sum() < 2 else None
+    return fault if read_estimate(fault, mixture).responsibilities[:, -1].sum() < 2 else None
 
 
 def moved_parameter(oracle: Fit, rng: Generator) -> Parameters | None:
@@ -68,7 +68,7 @@ def moved_parameter(oracle: Fit, rng: Generator) -> Parameters | None:
     else:  # with the entries that symmetry or the covariance structure ties to it
         values[np.isclose(values, values[place], rtol=1e-10, atol=0)] = moved
     try:
-        loss = oracle.log_likelihood - read_estimate(fault, mixture).fit.log_likelihood
+        loss = oracle.log_likelihood - read_estimate(fault, mixture).log_likelihood
     except InputError:
         return None
     return fault if loss > LEAST_LOSS else None
@@ -77,7 +77,7 @@ def moved_parameter(oracle: Fit, rng: Generator) -> Parameters | None:
 FAULTS = (wrong_optimum, early_stop, collapsed_component, moved_parameter)
 
 
-def planted(oracle: Fit, rng: Generator) -> Iterator[tuple[str, Estimate]]:
+def planted(oracle: Fit, rng: Generator) -> Iterator[tuple[str, Fit]]:
     """A fault of each kind that can be confirmed. Some problems have no wrong optimum."""
     for plant in FAULTS:
         if fault := next(filter(None, (plant(oracle, rng) for _ in range(TRIES))), None):

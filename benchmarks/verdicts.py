@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixcheck.compare.checking import check
-from mixcheck.compare.estimates import Estimate
 from mixcheck.compare.judge import Judge
 from mixcheck.compare.reference import Reference, sample_reference
 from mixcheck.compare.study_workers import open_pool, run_all
 from mixcheck.compare.verdict import VERDICTS
 from mixcheck.data import bag_of_coins
-from mixcheck.em import Binomial, Mixture
+from mixcheck.em import Binomial, Fit, Mixture
 from mixcheck.em.fitting import fit_mixture
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
@@ -40,7 +39,7 @@ def _judge(mixture: Mixture, rng: np.random.Generator) -> Judge:
     return Judge.of(Posterior(mixture, prior_for(mixture.family), int(rng.integers(2**32))))
 
 
-def _outcome(group: str, number: int, judge: Judge, estimate: Estimate | None = None) -> Outcome:
+def _outcome(group: str, number: int, judge: Judge, estimate: Fit | None = None) -> Outcome:
     mixture, checked = judge.own.mixture, check(judge, estimate)
     model = " ".join([mixture.family.name, *mixture.family.options.values()])
     case = f"{number}: {model}, K={mixture.k}, {mixture.d} columns, n={mixture.data.n_obs}"

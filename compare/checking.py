@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.compare.comparison import Comparison
-from mixcheck.compare.estimates import Estimate, read_estimate
+from mixcheck.compare.estimates import read_estimate
 from mixcheck.compare.findings import Case
 from mixcheck.compare.judge import Judge
 from mixcheck.compare.kernel_check import check_kernel
@@ -87,21 +87,21 @@ def compare(
     return check(Judge.of(posterior, source=source), given, bootstrap)
 
 
-def check(judge: Judge, given: Estimate | None = None, bootstrap: int = 0) -> Comparison:
+def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Comparison:
     """Check what `read_estimate` returned, or else our own fit."""
-    em, other_objective = judge.own, ""
+    em = judge.own
     if given is not None:
-        judge, other_objective = judge.informed_by(given.fit), given.other_objective
+        judge = judge.informed_by(given)
         own = judge.own
         em = replace(
-            given.fit, optima=own.optima, seed=own.seed, settled=own.settled, effort=own.effort
+            given, optima=own.optima, seed=own.seed, settled=own.settled, effort=own.effort
         )
     if not em.degenerate:  # SciPy refuses a collapsed covariance
         check_kernel(em.mixture, [em.table])
     reference = judge.reference
     check_kernel(em.mixture, reference.some_tables(CHECKED_DRAWS))
 
-    case = Case(em.reordered(reference.order_for(em.table)), judge, other_objective)
+    case = Case(em.reordered(reference.order_for(em.table)), judge)
     em = case.estimate if given is None else replace(case.estimate, converged=case.converged)
     findings = case.findings(errors_of=em)
     verdict, reason = decide(case, findings)

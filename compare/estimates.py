@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,7 @@ PROBED_ROWS = 1000  # on which a pipeline's steps are tried
 LINEAR = 1e-6  # the most by which they may stray from a linear map, in SDs
 
 
-class Estimate(NamedTuple):
-    fit: Fit
-    other_objective: str  # what it maximised, if it shows that this wasn't our likelihood
-
-
-def read_estimate(estimate: Any, mixture: Mixture) -> Estimate:
+def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
     """From our own result or estimator, scikit-learn's, a dict or a JSON file.
 
     An estimator may be the last step of a Pipeline, or the best of a search such as GridSearchCV.
@@ -53,7 +48,7 @@ def read_estimate(estimate: Any, mixture: Mixture) -> Estimate:
         if estimate.mixture.held_weights is not None and mixture.entries["weight"].any():
             other_objective = "Its weights were held. Check it with the same --held-weights."
     other_objective = other_objective or family.other_objective(parameters, estimate)
-    return Estimate(Fit(mixture, table, history, False, ()), other_objective)
+    return Fit(mixture, table, history, False, (), other_objective=other_objective)
 
 
 def _unwrapped(estimate: Any) -> tuple[Any, list[Any]]:

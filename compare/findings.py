@@ -40,7 +40,6 @@ class Case:
 
     estimate: Fit  # on the posterior's labels
     judge: Judge
-    other_objective: str = ""  # what the estimate maximised, if not this likelihood
 
     @property
     def own(self) -> Fit:
@@ -158,12 +157,12 @@ class Case:
         return [Finding(code, " ".join(text for c, text in found if c == code)) for code in codes]
 
     def _different_model(self) -> Iterator[Finding]:
-        if self.other_objective:
+        if self.estimate.other_objective:
             gain = self.top.log_likelihood - self.estimate.log_likelihood
             yield Finding(
                 "different-model",
                 f"The estimate wasn't fitted to this likelihood, in which EM gains {gain:,.2f} "
-                f"from it. {self.other_objective}",
+                f"from it. {self.estimate.other_objective}",
             )
 
     def _convergence(self) -> Iterator[Finding]:

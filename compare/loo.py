@@ -1,5 +1,6 @@
 """PSIS-LOO by ArviZ, a few rows at a time."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 MOST_DRAWS, ROWS_AT_ONCE = 4000, 256
 SUBSAMPLE = 1500  # rows; data with over twice as many distinct ones are subsampled
 GOOD_PARETO_K = 0.7
+SHORT_TAIL = ("n_draws_tail must be", "All tail values are the same", "Number of tail draws")
 
 
 class Loo(NamedTuple):
@@ -49,9 +51,11 @@ class TooFewDraws(InputError):
 @contextmanager
 def smoothing() -> Iterator[None]:
     try:
-        yield
-    except ValueError as error:
-        if str(error) not in ("n_draws_tail must be at least 5", "All tail values are the same"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Number of tail draws")
+            yield
+    except (ValueError, UserWarning) as error:
+        if not str(error).startswith(SHORT_TAIL):
             raise
         raise TooFewDraws("There are too few distinct draws to reweight. Raise draws.") from None
 

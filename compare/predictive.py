@@ -127,6 +127,6 @@ def _message(mixture: Mixture, name: str, place: tuple, observed: float, expecte
         gap = f"the {name} of {column} is {observed:.1f}, not the model's {expected:z.1f}"
         advice = "Look for odd values in that column, transform it if it is skewed, or raise K."
     return (
-        f"In component {component}, {gap}. None of {POSTERIOR_SIMULATIONS} data sets simulated "
-        f"from the posterior strays as far. {advice}"
+        f"In component {component}, {gap}. Of {POSTERIOR_SIMULATIONS} data sets simulated "
+        f"from the posterior, none strays as far. {advice}"
     )

@@ -133,7 +133,7 @@ def select(
     columns: dict[str, list[Any]] = {name: [getattr(f, name) for f in fits] for name in COLUMNS}
     if whole_number("bootstrap", bootstrap, 0):
         tests = [
-            None if a.degenerate or b.degenerate else likelihood_ratio_p(a, b, bootstrap, seed)
+            None if a.ruled_out or b.ruled_out else likelihood_ratio_p(a, b, bootstrap, seed)
             for a, b in pairwise(fits)
         ]
         columns["lrt_p"] = [float("nan") if p is None else p for p in [None, *tests]]

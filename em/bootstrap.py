@@ -8,6 +8,7 @@ import numpy as np
 
 from mixcheck.data import Array, Observations
 from mixcheck.data.progress import progress, silence
+from mixcheck.em.family import EMPTY
 from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.information import standard_deviation
 from mixcheck.em.mixture import Mixture, whole_number
@@ -55,6 +56,11 @@ def _replicates[R](result: Fit, measure: Callable[[Mixture], R], number: int, se
     return measured
 
 
+def _has_emptied(result: Fit) -> bool:
+    """A component with no rows could be anywhere."""
+    return bool(result.parameters["weight"].min() * result.data.n_obs < EMPTY)
+
+
 def bootstrap(result: Fit, replicates: int = 200, seed: int = 0) -> Bootstrap:
     """Simulate from the estimate and refit from it, again and again."""
     mixture = result.mixture
@@ -62,7 +68,11 @@ def bootstrap(result: Fit, replicates: int = 200, seed: int = 0) -> Bootstrap:
 
     def refit(simulated: Mixture) -> Array | None:
         again = fit_mixture(simulated, result.table, tol=1e-6)
-        return None if again.optima[0].degenerate else probe.aligned(result.table, again.table)
+        return (
+            None
+            if again.ruled_out or _has_emptied(again)
+            else probe.aligned(result.table, again.table)
+        )
 
     proper = [t for t in _replicates(result, refit, replicates, seed) if t is not None]
     tables = np.array(proper).reshape(-1, *result.table.shape)
@@ -81,11 +91,7 @@ def likelihood_ratio_p(smaller: Fit, larger: Fit, replicates: int = 199, seed: i
             fit_mixture(mixture.with_k(k), starts=1 if k == 1 else TEST_STARTS, tol=1e-4, seed=seed)
             for k in (smaller.k, larger.k)
         )
-        return (
-            0.0
-            if rich.optima[0].degenerate
-            else max(0.0, rich.log_likelihood - null.log_likelihood)
-        )
+        return 0.0 if rich.ruled_out else max(0.0, rich.log_likelihood - null.log_likelihood)
 
     simulated = np.array(_replicates(smaller, gain, replicates, seed))
     return float((1 + (simulated >= gain(smaller.mixture) - 1e-3).sum()) / (1 + replicates))

@@ -109,8 +109,7 @@ def improved(result: Fit, starts: Iterable[Array]) -> Fit:
     for start in starts:
         table = start[mixture.usual_order(mixture.to_parameters(start))]
         near = fit_mixture(mixture, table, tol=ROUGH * usual_tolerance(mixture))
-        is_ruled_out = mixture.family.continuous and result.degenerate
-        is_better = is_ruled_out or near.log_likelihood > result.log_likelihood + ROUGHLY
+        is_better = result.ruled_out or near.log_likelihood > result.log_likelihood + ROUGHLY
         if is_better and not near.degenerate:
             top = fit_mixture(mixture, near.table)
             if not top.degenerate:

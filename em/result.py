@@ -81,6 +81,7 @@ class Fit:
     versions: dict[str, str] | None = None  # that made it, if it was loaded
     settled: bool = True  # False if the search's budget ended before it kept finding the best
     effort: float = 1  # by which that budget was multiplied
+    other_objective: str = ""  # what an estimate from outside maximised, if not this likelihood
     recorded: Diagnosis | None = None  # if it was loaded; a collapse doesn't survive rounding
 
     @property
@@ -139,6 +140,11 @@ class Fit:
         if self.recorded:
             return self.recorded.degenerate
         return len(degenerate_components(self.mixture, self.table)) > 0
+
+    @property
+    def ruled_out(self) -> bool:
+        """Whether its log-likelihood means nothing: a degenerate density's has no bound."""
+        return self.family.continuous and self.degenerate
 
     @cached_property
     def findings(self) -> list[Finding]:

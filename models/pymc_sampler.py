@@ -1,5 +1,8 @@
 """`pm.sample` on a PyMC model: ours, or the user's. The chains never meet EM's kernels."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
 from typing import TYPE_CHECKING, Any
@@ -30,7 +33,16 @@ if TYPE_CHECKING:
 DEFAULTS: dict[str, Any] = {"tune": 1000, "target_accept": 0.95}
 TRIAL_POINTS, TRIAL_SPREAD = 4, 0.1  # at which a user's likelihood is compared with ours
 MOST_LABELLINGS = 24  # that are tried as a start
-ONCE_ONLY = "FAST_COMPILE"  # for graphs that run a few times, where compiling would be all the wait
+
+
+@contextmanager
+def _interpreted() -> Iterator[None]:
+    """For graphs that run a few times, where compiling would be all of the wait."""
+    from pytensor import config
+
+    with config.change_flags(mode="FAST_COMPILE"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")
+        yield
 
 
 def draw_from_our_model(posterior: Posterior, stage: str = "", **given: Any) -> Draws:
@@ -78,7 +90,6 @@ class UsersModel:
         Its prior may tell the components apart, so they go in the order that it likes best.
         """
         from pymc.initial_point import make_initial_point_fn
-        from pytensor import config
 
         mixture, model = posterior.mixture, self.model
         top = mixture.to_parameters(posterior.modes[0].top.table)
@@ -90,7 +101,7 @@ class UsersModel:
             if np.prod(shapes[variable]) == top[name].size
         }
         best, highest = {}, -np.inf
-        with config.change_flags(mode=ONCE_ONLY), np.errstate(all="ignore"):
+        with _interpreted(), np.errstate(all="ignore"):
             log_density = model.compile_logp()
             for order in islice(permutations(range(mixture.k)), MOST_LABELLINGS):
                 ordered = reorder(top, order)
@@ -109,13 +120,11 @@ def _at_trial_points(
     model: "pm.Model", variables: list[str]
 ) -> tuple[dict[str, Array], list[Array]]:
     """At a few random points: these variables, and the log of each observed term and potential."""
-    from pytensor import config
-
     factors = [*model.observed_RVs, *model.potentials]
     if not factors:
         raise InputError("The model observes no data.")
     rng = stream(0, "trial points")
-    with config.change_flags(mode=ONCE_ONLY):
+    with _interpreted():
         outputs = model.replace_rvs_by_values([model[name] for name in variables])
         outputs += [term.sum() for term in model.logp(factors, sum=False)]
         evaluate = model.compile_fn(outputs, inputs=model.value_vars, on_unused_input="ignore")

@@ -22,6 +22,7 @@ CHECKED_ROWS = 10_000
 CURVES, ROOTOGRAM_DRAWS = 20, 200
 LOO_DRAWS = 2000  # in all
 REWEIGHTED_DRAWS = 4000  # a chain
+UNSEEN = 1e-6  # a change in the log prior that no figure could show
 SILVER = "#aab2bb"
 
 
@@ -133,10 +134,13 @@ def plot_prior_sensitivity(run: Comparison, names: Sequence[str] | None = None) 
     chosen = telling(run, compared(run).table["prior_shift"].abs(), 2, names)
     data = posterior_of(run, chosen, REWEIGHTED_DRAWS)
     kept = thinning(run, REWEIGHTED_DRAWS)
-    groups = {
-        group: dataset("total", stored(run, "sample_stats", f"total_{group}")[:, kept], SAMPLE_DIMS)
+    totals = {
+        group: stored(run, "sample_stats", f"total_{group}")[:, kept]
         for group in ("log_prior", "log_likelihood")
     }
+    if np.ptp(totals["log_prior"]) < UNSEEN:  # ArviZ can't smooth a flat prior's equal weights
+        totals["log_prior"] = stream(0, "report").normal(0, UNSEEN, totals["log_prior"].shape)
+    groups = {group: dataset("total", total, SAMPLE_DIMS) for group, total in totals.items()}
     figure, axes = stacked([entry.title(run) for entry in chosen])
     looks = {"prior": (INK, "o"), "likelihood": (SILVER, "s")}
     visuals: dict = {"title": False, "legend": False, "mcse": {"color": GREY, "linestyle": ":"}}

@@ -23,9 +23,10 @@ PLOTS = ("forest", "ridge", "trace", "dist", "trace_dist", "rank_dist", "ess")
 @pytest.mark.parametrize("family", EVERY_FAMILY[:3], ids=repr)
 def test_common_plots_and_statistics_work_on_a_saved_run(family, tmp_path):
     X, _ = problem(family, n=30)
-    compare(X, family, 2, draws=100).save(tmp_path, report=False)
+    prior = {"concentration": 2}  # ArviZ can't power-scale a flat prior
+    compare(X, family, 2, prior=prior, draws=100).save(tmp_path, report=False)
     idata = az.from_netcdf(tmp_path / "posterior.nc")
-    with build_model(X, family, 2), pytensor.config.change_flags(mode="FAST_COMPILE"):
+    with build_model(X, family, 2, prior=prior), pytensor.config.change_flags(mode="FAST_COMPILE"):
         pm.compute_log_likelihood(idata, progressbar=False)
         pm.compute_log_prior(idata, progressbar=False)
         pm.sample_posterior_predictive(idata, extend_inferencedata=True, progressbar=False)

@@ -72,8 +72,8 @@ def test_draws_in_any_form_are_relabelled_and_judged_alike(covariance, columns, 
 
 
 def test_one_chain_in_single_precision_gets_a_report_that_says_what_is_unknown(tmp_path):
-    draws = {name: values[1:2].astype("float32") for name, values in as_theirs(ours()).items()}
-    draws["secret"] = np.full((1, 1000), 12345.0)
+    draws = {name: np.concat(v)[None].astype("float32") for name, v in as_theirs(ours()).items()}
+    draws["secret"] = np.full((1, 4000), 12345.0)
     again = load(compare(X, Gaussian(), 2, idata=draws, names=NAMES).save(tmp_path))
     assert again.verdict == "agree" and "secret" not in again.idata["posterior"]
     assert again.posterior["divergences"] is None and again.modes["mass"].isna().all()

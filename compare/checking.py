@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixcheck.compare.case import Case
 from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.estimates import read_estimate
-from mixcheck.compare.findings import Case
+from mixcheck.compare.findings import findings_of
 from mixcheck.compare.judge import Judge
 from mixcheck.compare.kernel_check import check_kernel
 from mixcheck.compare.reference import Reference
@@ -103,7 +104,7 @@ def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Compari
 
     case = Case(em.reordered(reference.order_for(em.table)), judge)
     em = case.estimate if given is None else replace(case.estimate, converged=case.converged)
-    findings = case.findings(errors_of=em)
+    findings = findings_of(case, errors_of=em)
     verdict, reason = decide(case, findings)
     table, replicates = _table(case, em, given is not None), None
     if bootstrap:

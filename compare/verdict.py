@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from mixcheck.compare.case import Case
 from mixcheck.compare.evidence import Standing
-from mixcheck.compare.findings import Case
 from mixcheck.em import Finding
 from mixcheck.models.modes import MAIN_MASS
 

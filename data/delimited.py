@@ -42,9 +42,10 @@ def read_delimited(text: bytes, options: FileOptions, *, as_written: bool) -> Ta
 
     keep_text = as_written or options.get("decimal") == ","
     floats = [] if keep_text else _plain_columns(rows[layout.start :], layout.width)
-    text = (_single_spaced(text) if separator == " " else text).rstrip(b"\r\n")
-    buffer, line_numbers = arrow_copy(text), np.arange(layout.start, text.count(b"\n") + 1) + 1
+    buffer = arrow_copy(_single_spaced(text) if separator == " " else text)
     del text  # it is as large as the file
+    line_ends = np.count_nonzero(np.frombuffer(buffer, np.uint8) == ord("\n"))
+    line_numbers = np.arange(layout.start, line_ends + 1) + 1
     cells = None
     if not re.search(f'{re.escape(separator)} +"', "".join(head)):  # Arrow would keep the quotes
         with suppress(pa.ArrowInvalid):

@@ -13,16 +13,19 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from mixcheck.data.cells import is_number
 from mixcheck.data.errors import InputError
-from mixcheck.data.layout import Layout
+from mixcheck.data.layout import LINES_INSPECTED, Layout
 
 COMMENT = re.compile(r"#+( |$)|```|sep=.$")
 
 
 def arrow_copy(text: bytes) -> pa.Buffer:
-    """Arrow's threads abort the process if they let go of Python's memory while it is exiting."""
+    """The text less its last line ends. Arrow's threads would abort the process if they let go of
+    Python's memory while it is exiting.
+    """
+    tail = text[-LINES_INSPECTED:]
     buffer = pa.allocate_buffer(len(text))
     pa.FixedSizeBufferWriter(buffer).write(text)
-    return buffer
+    return buffer[: len(text) - len(tail) + len(tail.rstrip(b"\r\n"))]
 
 
 def read_cells(text: pa.Buffer, layout: Layout, separator: str, floats: list[int]) -> pa.Table:

@@ -119,7 +119,7 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         return result.mixture.evaluate(result.table, result.family.check(data).values)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Fit by EM. A degenerate or unconverged fit gives a `ConvergenceWarning`."""
+        """Fit by EM. A degenerate, unconverged or unsettled fit gives a `ConvergenceWarning`."""
         self.result_ = fit(
             self._observe(X, fitting=True),
             self._family(),
@@ -134,7 +134,7 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         self.n_iter_ = self.result_.iterations
         self.lower_bound_ = self.result_.log_likelihood / self.result_.data.n_obs
         self._keep_components()
-        if self.result_.degenerate or not self.converged_:
+        if self.result_.degenerate or not (self.converged_ and self.result_.settled):
             message = " ".join(finding.message for finding in self.result_.findings)
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self

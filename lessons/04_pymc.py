@@ -253,7 +253,8 @@ assert spreads.min() < rows[:, 0].std() < spreads.max()
 #
 # `build_model` returns the model that we wrote, as an ordinary `pm.Model`. `compare` samples its
 # posterior, relabels the draws among themselves, and only then matches EM's estimate to them.
-# Relabelling towards the estimate would bias the check in its favour.
+# Relabelling towards the estimate would bias the check in its favour. By default it uses a faster
+# sampler of its own; with `sampler="pymc"` it calls `pm.sample`, as we did.
 
 # %%
 built = build_model(rows, Binomial(), k=3)

@@ -23,9 +23,10 @@ def arrow_copy(text: bytes) -> pa.Buffer:
     Python's memory while it is exiting.
     """
     tail = text[-LINES_INSPECTED:]
-    buffer = pa.allocate_buffer(len(text))
-    pa.FixedSizeBufferWriter(buffer).write(text)
-    return buffer[: len(text) - len(tail) + len(tail.rstrip(b"\r\n"))]
+    size = len(text) - len(tail) + len(tail.rstrip(b"\r\n"))
+    buffer = pa.allocate_buffer(size)
+    pa.FixedSizeBufferWriter(buffer).write(memoryview(text)[:size])
+    return buffer
 
 
 def read_cells(text: pa.Buffer, layout: Layout, separator: str, floats: list[int]) -> pa.Table:

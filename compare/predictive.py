@@ -13,6 +13,7 @@ from numpy.random import Generator
 from mixcheck.compare.reference import Reference
 from mixcheck.data import Array
 from mixcheck.em import Finding, Fit, Mixture
+from mixcheck.em.simulation import draw_rows
 from mixcheck.em.streams import stream
 from mixcheck.em.ties import find_spike
 
@@ -90,8 +91,7 @@ def _some_rows(mixture: Mixture, rng: Generator) -> Array:
 
 def _simulate(mixture: Mixture, table: Array, like: Array, rng: Generator) -> Array:
     parameters = mixture.to_parameters(table)
-    labels = rng.choice(mixture.k, len(like), p=parameters["weight"])
-    return mixture.family.draw(parameters, labels, rng, like)
+    return draw_rows(mixture.family, parameters, len(like), like, rng).values
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -50,10 +50,13 @@ def simulate(
         if tosses.shape not in ((), (n,)) or not ((tosses >= 0) & (tosses % 1 == 0)).all():
             raise InputError(f"trials must be one whole number from 0, or {n} of them.")
         like = np.broadcast_to(tosses, n)[:, None]
-    return _draw(family, truth, n, like, seed)
+    return draw_rows(family, truth, n, like, seed)
 
 
-def _draw(family: Family, truth: Parameters, n: int, like: Array | None, seed: Seed) -> Simulation:
+def draw_rows(
+    family: Family, truth: Parameters, n: int, like: Array | None, seed: Seed
+) -> Simulation:
+    """`simulate` without its checks, for parameters that are known to be sound."""
     rng = np.random.default_rng(seed)
     labels = rng.choice(len(truth["weight"]), size=n, p=truth["weight"])
     return Simulation(family.draw(truth, labels, rng, like), labels)
@@ -64,7 +67,7 @@ def replicate(result: Fit, seed: Seed) -> Array:
     data = result.data
     if data.n_obs > MOST_ROWS:
         raise InputError(f"Can't simulate {data.n_obs:,} rows: the limit is {MOST_ROWS:,}.")
-    return _draw(result.family, result.parameters, data.n_obs, data.repeated(), seed).values
+    return draw_rows(result.family, result.parameters, data.n_obs, data.repeated(), seed).values
 
 
 def recover(result: Fit, truth: Mapping[str, ArrayLike], labels: ArrayLike) -> Recovery:

@@ -8,18 +8,19 @@ The prior's units are fixed beforehand, since a prior that followed the data cou
 """
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 from scipy.stats import chisquare
 
-from mixcheck.compare.study_workers import open_pool, run_all
+from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.data import Array, Observations, silence
 from mixcheck.em import Binomial, Family, Gaussian, Mixture, Parameters, Poisson, simulate
-from mixcheck.em.covariances import COVARIANCES
+from mixcheck.em.engine.state import Unconstrained
+from mixcheck.em.families.gaussian.structures import COVARIANCES
 from mixcheck.models import build_model, prior_for
 from mixcheck.models.posterior import Posterior
+from mixcheck.models.samplers.fast.sampler import draw_fast
 
 ROWS, TRIALS, KEPT, BINS = 80, 20, 99, 10
 PRIORS = {"binomial": {}, "poisson": {"scale": 10}, "gaussian": {"floor": 0}}
@@ -33,14 +34,14 @@ def template(family: Family) -> Array:
     return np.tile([1.0, TRIALS] if isinstance(family, Binomial) else [1.0], (ROWS, 1))
 
 
-def quantities(mixture: Mixture, table: Array) -> dict[str, float]:
-    weight, location = mixture.to_parameters(table)["weight"], table[:, 0]
+def quantities(mixture: Mixture, theta: Unconstrained) -> dict[str, float]:
+    weight, location = theta.weight, theta.components[:, 0]
     return {
-        "log-likelihood": mixture.log_likelihood(table),
+        "log-likelihood": mixture.log_likelihood(theta),
         "largest weight": weight.max(),
         "least location": location.min(),
         "range of locations": np.ptp(location),
-        "mean of the last parameter": weight @ table[:, -2],
+        "mean of the last parameter": weight @ theta.components[:, -1],
     }
 
 
@@ -48,12 +49,12 @@ def ranks(family: Family, truth: Parameters, seed: int) -> dict[str, int]:
     fixed = Mixture.of(template(family), family, len(truth["weight"]))
     trials = TRIALS if isinstance(family, Binomial) else None
     values = simulate(family, truth, ROWS, trials=trials, seed=seed).values
-    mixture = replace(fixed, data=Observations(values, fixed.data.columns))
+    mixture = fixed.with_data(Observations(values, fixed.data.columns, roles=family.roles))
     with silence():
         posterior = Posterior(mixture, prior_for(family, PRIORS[family.name]), seed)
-        tables = posterior.draw().tables.reshape(-1, *mixture.slots.shape)
-    drawn = [quantities(mixture, table) for table in tables[:: len(tables) // KEPT][:KEPT]]
-    true = quantities(mixture, mixture.to_table(truth))
+        draws = list(draw_fast(posterior).theta.each())
+    drawn = [quantities(mixture, theta) for theta in draws[:: len(draws) // KEPT][:KEPT]]
+    true = quantities(mixture, mixture.unconstrain(truth))
     return {name: sum(draw[name] < value for draw in drawn) for name, value in true.items()}
 
 

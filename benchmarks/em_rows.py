@@ -117,7 +117,7 @@ def coin_fit(rows: int, target: float) -> Iterator[Line]:
 
 
 def deaths(most_steps: int) -> Iterator[Line]:
-    """From one start to one tolerance. Every pass over the rows counts, a rejected leap's too."""
+    """From one start to one tolerance. Every pass counts, a rejected extrapolation's too."""
     start = {"weight": [0.3, 0.7], "rate": [1.0, 2.5]}
     fast, plain = (fit("deaths", Poisson(), 2, start=start, accelerate=on) for on in (True, False))
     ours, theirs = len(fast.history), len(plain.history)

@@ -12,15 +12,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mixcheck.compare import compare, predict, select
-from mixcheck.compare.loo import loo
-from mixcheck.compare.relabel import relabel
+from mixcheck.compare.draws.relabel import relabel
 from mixcheck.data import observe
 from mixcheck.data.progress import silence
 from mixcheck.em import Gaussian, Mixture, bootstrap, fit
-from mixcheck.em.covariances import COVARIANCES
-from mixcheck.em.probe import Probe
+from mixcheck.em.families.gaussian.structures import COVARIANCES
+from mixcheck.em.inference.information import standard_errors
+from mixcheck.em.search.coreset import Coreset
 from mixcheck.models import prior_for
+from mixcheck.models.loo import loo
 from mixcheck.models.posterior import Posterior
+from mixcheck.models.samplers.fast.sampler import draw_fast
 from mixcheck.report import render
 
 from benchmarks.measuring import MIXCHECK, Measured, best_of, run_process, with_peak
@@ -50,7 +52,7 @@ def fitting(rows: int, folder: Path) -> Results:
     for counts in (coins(rows), events(rows)):
         yield f"Fit, {counts.family.name}", _call(partial(fit, *counts[:2], counts.k))
     result = fit(data.values, data.family, data.k)
-    yield "Standard errors", _call(lambda: replace(result).standard_errors)  # a copy has no cache
+    yield "Standard errors", _call(partial(standard_errors, result.mixture, result.theta))
     yield "`predict` from a fit", _call(partial(predict, result, data.values))
 
 
@@ -62,11 +64,11 @@ def checking(rows: int, folder: Path) -> Results:
 
     mixture = Mixture.of(*model)
     posterior = Posterior(mixture, prior_for(data.family, None), seed=0)
-    main = posterior.modes[0].top.table
+    main = posterior.modes[0].top.theta
     yield "Mode search", _call(lambda: replace(posterior).modes)
-    yield "Sampling", (draws := _call(posterior.draw))
-    tables = draws.value.tables
-    yield "Relabelling", _call(lambda: relabel(Probe.around(mixture, main), tables, main))
+    yield "Sampling", (draws := _call(partial(draw_fast, posterior)))
+    theta = draws.value.theta
+    yield "Relabelling", _call(lambda: relabel(Coreset.around(mixture, main), theta, main))
 
     yield "`compare`", (check := _call(partial(compare, *model)))
     yield "LOO", _call(partial(loo, mixture, check.value.idata))

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
-from mixcheck.em.threads import cores
+from mixcheck.em.engine.native.threads import cores
 
 MIXCHECK = Path(sys.executable).with_name("mixcheck")
 CORES = cores()

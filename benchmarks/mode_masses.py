@@ -10,12 +10,13 @@ from them.
 import numpy as np
 from scipy.special import logsumexp
 
-from mixcheck.compare.memberships import draw_tables
-from mixcheck.compare.reference import sample_reference
+from mixcheck.compare.draws.relabelled import sample_until_healthy
 from mixcheck.data import Array
 from mixcheck.em import Gaussian, Mixture
-from mixcheck.em.loop import climb
+from mixcheck.em.engine.loop import run_em
+from mixcheck.em.engine.state import Unconstrained
 from mixcheck.models import GaussianPrior
+from mixcheck.models.datatree import stored_draws
 from mixcheck.models.posterior import Posterior
 
 K, LADDERS, SWEEPS, THIN = 3, 48, 30_000, 100
@@ -60,32 +61,38 @@ def tempered_draws(x: Array, rng: np.random.Generator) -> Array:
     return np.array(kept)
 
 
-def basins(posterior: Posterior, tables: Array) -> Array:
-    """(tables, modes): whether MAP-EM takes each table to each mode."""
-    ends = [climb(posterior.problem, table, tol=1e-6, accelerate=False).value for table in tables]
-    heights = [np.array([peak.log_posterior for peak in mode.peaks]) for mode in posterior.modes]
-    return np.array([[abs(end - peaks).min() < 0.01 for peaks in heights] for end in ends])
+def basins(posterior: Posterior, draws: Unconstrained) -> Array:
+    """(draws, modes): whether MAP-EM takes each draw to each mode."""
+    ends = [
+        run_em(posterior.problem, theta, tol=1e-6, accelerate=False).objective
+        for theta in draws.each()
+    ]
+    tops = [
+        np.array([optimum.log_posterior for optimum in mode.optima]) for mode in posterior.modes
+    ]
+    return np.array([[abs(end - top).min() < 0.01 for top in tops] for end in ends])
 
 
 def main() -> None:
     mixture = Mixture.of("galaxies", Gaussian(), K)
     posterior = Posterior(mixture, GaussianPrior(), seed=0)
-    reference = sample_reference(posterior)
-    ours = basins(posterior, draw_tables(mixture, reference.idata, 8000)).mean(axis=0)
+    sampled = sample_until_healthy(posterior)
+    ours = basins(posterior, stored_draws(mixture, sampled.idata, 8000)).mean(axis=0)
 
     x = mixture.data.values[:, 0]
     drawn = tempered_draws((x - x.mean()) / x.std(), np.random.default_rng(0))
-    tables = np.stack([drawn[..., 1, :], drawn[..., 2, :] / 2, drawn[..., 0, :]], axis=-1)
-    inside = basins(posterior, tables.reshape(-1, K, 3)).reshape(len(tables), LADDERS, -1)
+    log_gamma, mean, log_precision = np.moveaxis(drawn, -2, 0)
+    theta = Unconstrained.normalised(log_gamma, np.stack([mean, log_precision / 2], axis=-1))
+    inside = basins(posterior, theta).reshape(len(drawn), LADDERS, -1)
     by_ladder = inside.mean(axis=0)
     tempered, error = by_ladder.mean(axis=0), by_ladder.std(axis=0, ddof=1) / np.sqrt(LADDERS)
 
     print("| Mode | Laplace | Reported | Our draws, by basin | Tempered run, by basin |")
     print("|---|---|---|---|---|")
     for m, mode in enumerate(posterior.modes):
-        masses = f"{mode.laplace_mass:.3f} | {reference.masses[m]:.3f} | {ours[m]:.3f}"
+        masses = f"{mode.laplace_mass:.3f} | {sampled.masses[m]:.3f} | {ours[m]:.3f}"
         print(f"| {m} | {masses} | {tempered[m]:.3f} ± {error[m]:.3f} |")
-    print(f"\n{reference.health}, after {reference.draws.settings}")
+    print(f"\n{sampled.health}, after {sampled.draws.settings}")
 
 
 if __name__ == "__main__":

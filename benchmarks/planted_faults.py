@@ -6,20 +6,23 @@ import numpy as np
 from numpy.random import Generator
 
 from mixcheck.compare.estimates import read_estimate
-from mixcheck.data import Array, InputError
+from mixcheck.data import InputError
 from mixcheck.em import Fit, Gaussian, Parameters
+from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.fitting import fit_mixture
 
 LEAST_LOSS = 1.0  # how far a fault's log-likelihood is below the oracle's
 TRIES = 20  # to plant each fault
 
 
-def _bad_start(oracle: Fit, rng: Generator) -> Array:
+def _bad_start(oracle: Fit, rng: Generator) -> Unconstrained:
     """Two components in one cluster, and so none in another."""
     twice, never = rng.choice(oracle.k, 2, replace=False)
-    table = oracle.table.copy()
-    table[never] = table[twice]
-    return oracle.mixture.move(table, rng.normal(0, 0.1, oracle.n_parameters))
+    order = np.arange(oracle.k)
+    order[never] = twice
+    return oracle.mixture.free.moved(
+        oracle.theta.reordered(order), rng.normal(0, 0.1, oracle.n_parameters)
+    )
 
 
 def wrong_optimum(oracle: Fit, rng: Generator) -> Parameters | None:
@@ -40,7 +43,7 @@ def early_stop(oracle: Fit, rng: Generator) -> Parameters | None:
 def collapsed_component(oracle: Fit, rng: Generator) -> Parameters | None:
     """It holds under 2 rows: a spike on one row if it has its own covariance, else no weight."""
     mixture, lost = oracle.mixture, rng.integers(oracle.k)
-    rest = fit_mixture(mixture.with_k(oracle.k - 1), np.delete(oracle.table, lost, axis=0))
+    rest = fit_mixture(mixture.with_k(oracle.k - 1), oracle.theta.without(lost))
     fault = {name: np.concatenate([v, v[:1]]) for name, v in rest.parameters.items()}
     fault["weight"][-1] = 1e-6
     if isinstance(mixture.family, Gaussian) and not mixture.family.covariance.shared:

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
+from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.checking import check
-from mixcheck.compare.judge import Judge
-from mixcheck.compare.study_workers import open_pool, run_all
+from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.data import Array
 from mixcheck.em import Binomial, Family, Gaussian, Mixture, Poisson
 from mixcheck.em.fitting import fit_mixture, improved
@@ -96,8 +96,8 @@ def complete_rows(case: Case) -> Array:
 
 
 def run(name: str, mixture: Mixture, seed: int) -> Run:
-    judge = Judge.of(Posterior(mixture, prior_for(mixture.family), seed))
-    checked, heaviest = check(judge), max(mode.top.log_mass for mode in judge.posterior.modes)
+    baseline = Baseline.of(Posterior(mixture, prior_for(mixture.family), seed))
+    checked, heaviest = check(baseline), max(mode.top.log_mass for mode in baseline.posterior.modes)
     findings = tuple(code for code, _ in checked.findings)
     return Run(name, checked.verdict, findings, checked.em.log_likelihood, heaviest)
 
@@ -120,7 +120,7 @@ def _peer_table(mixture: Mixture, seed: int) -> Array:
         random_state=seed,
     )
     with warnings.catch_warnings(action="ignore"):
-        return mixture.to_table(mixture.family.from_estimator(peer.fit(mixture.data.values)))
+        return mixture.unconstrain(mixture.family.from_estimator(peer.fit(mixture.data.values)))
 
 
 def print_results(mixtures: dict[str, Mixture], runs: list[Run], known: dict[str, float]) -> None:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mixcheck.compare.study_replicate import Cell
+from mixcheck.compare.studies.replicate import Cell
 from mixcheck.data import Array
 from mixcheck.em import Binomial, Gaussian, Mixture, Poisson
-from mixcheck.em.covariances import COVARIANCES
+from mixcheck.em.families.gaussian.structures import COVARIANCES
 from mixcheck.models import prior_for
 
 KINDS = ("binomial", "poisson", *COVARIANCES)
@@ -52,7 +52,7 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
 def _recall(cell: Cell, rng: Generator) -> Array:
     """The share of each component's rows that the true parameters give back to it."""
     mixture, labels = cell.draw(int(rng.integers(2**32)))
-    given = mixture.evaluate(mixture.to_table(cell.parameters))[0].argmax(axis=1)
+    given = mixture.evaluate(mixture.unconstrain(cell.parameters))[0].argmax(axis=1)
     made = np.bincount(labels, minlength=cell.k)
     return np.bincount(labels, given == labels, cell.k) / made.clip(1)
 

@@ -17,7 +17,7 @@ from time import perf_counter
 
 import numpy as np
 
-from mixcheck.compare.study_spec import read_spec
+from mixcheck.compare.studies.spec import read_spec
 from mixcheck.data import Array
 
 SAMPLER = {"chains": 4, "tune": 300, "draws": 1000, "target_accept": 0.85}

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.checking import check
-from mixcheck.compare.judge import Judge
-from mixcheck.compare.reference import Reference, sample_reference
-from mixcheck.compare.study_workers import open_pool, run_all
+from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_healthy
+from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.compare.verdict import VERDICTS
 from mixcheck.data import bag_of_coins
 from mixcheck.em import Binomial, Fit, Mixture
@@ -35,12 +35,12 @@ class Outcome(NamedTuple):
     findings: str
 
 
-def _judge(mixture: Mixture, rng: np.random.Generator) -> Judge:
-    return Judge.of(Posterior(mixture, prior_for(mixture.family), int(rng.integers(2**32))))
+def _baseline(mixture: Mixture, rng: np.random.Generator) -> Baseline:
+    return Baseline.of(Posterior(mixture, prior_for(mixture.family), int(rng.integers(2**32))))
 
 
-def _outcome(group: str, number: int, judge: Judge, estimate: Fit | None = None) -> Outcome:
-    mixture, checked = judge.own.mixture, check(judge, estimate)
+def _outcome(group: str, number: int, baseline: Baseline, estimate: Fit | None = None) -> Outcome:
+    mixture, checked = baseline.own.mixture, check(baseline, estimate)
     model = " ".join([mixture.family.name, *mixture.family.options.values()])
     case = f"{number}: {model}, K={mixture.k}, {mixture.d} columns, n={mixture.data.n_obs}"
     return Outcome(group, checked.verdict, case, ", ".join(code for code, _ in checked.findings))
@@ -51,38 +51,41 @@ def judge_with_faults(seed: int, number: int) -> list[Outcome]:
     rng, kind = np.random.default_rng([seed, number]), KINDS[number % len(KINDS)]
     cell = well_posed_cell(rng, kind)
     mixture, _ = cell.draw(int(rng.integers(2**32)))
-    judge, oracle = _judge(mixture, rng), fit_mixture(mixture, mixture.to_table(cell.parameters))
+    baseline, oracle = (
+        _baseline(mixture, rng),
+        fit_mixture(mixture, mixture.unconstrain(cell.parameters)),
+    )
     estimates = [(kind, None), *planted(oracle, rng)]
-    return [_outcome(name, number, judge, estimate) for name, estimate in estimates]
+    return [_outcome(name, number, baseline, estimate) for name, estimate in estimates]
 
 
 def judge_sound(seed: int, number: int) -> Outcome:
     rng = np.random.default_rng([seed, number, *b"sound"])
     turn, kind = divmod(number, len(KINDS))
     mixture, group = varied_problem(rng, KINDS[kind], overlapping=turn % 2 == 1)
-    return _outcome(group, number, _judge(mixture, rng))
+    return _outcome(group, number, _baseline(mixture, rng))
 
 
 def judge_wrong(seed: int, number: int) -> Outcome:
     rng = np.random.default_rng([seed, number, *b"wrong"])
     make = WRONG_MODELS[number % len(WRONG_MODELS)]
-    return _outcome(make.__name__.replace("_", " "), number, _judge(wrong_model(make, rng), rng))
+    return _outcome(make.__name__.replace("_", " "), number, _baseline(wrong_model(make, rng), rng))
 
 
-def _health(reference: Reference) -> str:
-    if reference.health.faults:
+def _health(sampled: SampledPosterior) -> str:
+    if sampled.health.faults:
         return "unhealthy"
-    return "healthy at once" if reference.rounds == 1 else "healthy after more draws"
+    return "healthy at once" if sampled.rounds == 1 else "healthy after more draws"
 
 
 def sample_bag(seed: int) -> Outcome:
     bag = bag_of_coins(seed)
     mixture = Mixture.of(bag.observations, Binomial(), len(bag.truth["p"]))
-    reference = sample_reference(Posterior(mixture, prior_for(mixture.family), 0))
+    sampled = sample_until_healthy(Posterior(mixture, prior_for(mixture.family), 0))
     gap = np.diff(bag.truth["p"]).min()
     group = "two coins within 0.05" if gap < 0.05 else "coins further apart"
     case = f"bag {seed}: p = {bag.truth['p'].round(3).tolist()}"
-    return Outcome(group, _health(reference), case, " and ".join(reference.health.faults))
+    return Outcome(group, _health(sampled), case, " and ".join(sampled.health.faults))
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:

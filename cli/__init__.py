@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from mixcheck.cli import commands
+from mixcheck.cli.commands import compare, fit, predict, report, select
+from mixcheck.cli.demo import demo
+from mixcheck.cli.groups import with_groups
 from mixcheck.cli.streams import forgiving_streams
 from mixcheck.cli.study import study
 
@@ -14,16 +16,8 @@ BAD_INPUT = 2
 OUR_FAULT = 70  # Python's own status for a crash, 1, would read as a verdict under --strict
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-for command in (
-    commands.demo,
-    commands.fit,
-    commands.compare,
-    commands.select,
-    commands.predict,
-    commands.report,
-    study,
-):
-    app.command()(command)
+for command in (demo, fit, compare, select, predict, report, study):
+    app.command()(with_groups(command))
 
 
 @app.callback(invoke_without_command=True)
@@ -61,7 +55,7 @@ def _explain(error: Exception) -> int:
     elif isinstance(error, OSError):
         message = ": ".join(str(part) for part in (error.strerror or error, error.filename) if part)
     elif isinstance(error, InputError):
-        message = str(error)
+        message = error.message
     else:
         traceback.print_exception(error)
         return OUR_FAULT

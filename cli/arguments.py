@@ -2,71 +2,65 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from shlex import quote
 from typing import Any
 
+from mixcheck.cli.options import Components, Model, Reading
 from mixcheck.data import InputError, Observations, observe
 from mixcheck.data.examples import example_named
-from mixcheck.data.folders import RESULT, check_destination, read_json
+from mixcheck.data.folders import RESULT, read_json
 from mixcheck.em import Binomial, Family, family_named
-from mixcheck.em.binomial import TRIALS
+from mixcheck.em.families.binomial import TRIALS
 from mixcheck.em.mixture import check_k
 
-type Options = Mapping[str, Any]
 
-READING = (
-    *("trials", "failures", "missing", "drop_missing"),
-    *("header", "separator", "decimal", "encoding", "sheet"),
-)
-
-
-def reading(options: Options) -> dict[str, Any]:
-    chosen = {name: options[name] for name in READING}
+def reading(options: Reading) -> dict[str, Any]:
+    """The keywords for `observe`."""
+    keywords = asdict(options)
     with suppress(TypeError, ValueError):  # otherwise it is absent, or names a column
-        trials = float(options["trials"])
-        chosen["trials"] = int(trials) if trials.is_integer() else trials
-    return chosen
+        trials = float(keywords["trials"])
+        keywords["trials"] = int(trials) if trials.is_integer() else trials
+    return keywords
 
 
 def source(data: str) -> str | Observations:
     """DATA as it was typed, or the fitted rows if it is a run's folder."""
     if example_named(data) or not (Path(data) / RESULT).is_file():
         return data
-    from mixcheck.compare.runs import fit_of, load
+    from mixcheck.compare import load
+    from mixcheck.report.runs import fit_of
 
     return fit_of(load(data)).data
 
 
-def data_and_family(options: Options, files: Collection[str]) -> tuple[Observations, Family]:
-    """Also refuses an --out that can't take these files, before any work is done."""
-    if options["out"]:
-        check_destination(options["out"], files)
-    columns = options["columns"] and options["columns"].split(",")
-    rows = source(options["data"])
+def data_and_family(data: str, model: Model, options: Reading) -> tuple[Observations, Family]:
+    columns = model.columns.split(",") if model.columns else None
     # The snapshot is taken here, so that the rows aren't held twice while they are fitted.
-    data = observe(rows, columns=columns, counts=options["counts"], **reading(options)).snapshot()
-    example = example_named(options["data"])
-    name = options["family"] or (example.family if example else _usual_family(data))
-    structure = {"covariance": options["covariance"]} if options["covariance"] else {}
-    return data, family_named(name, **structure)
+    rows = observe(
+        source(data), columns=columns, counts=model.counts, **reading(options)
+    ).snapshot()
+    example = example_named(data)
+    name = model.family or (example.family if example else _usual_family(rows))
+    structure = {"covariance": model.covariance} if model.covariance else {}
+    return rows, family_named(name, **structure)
 
 
 def _usual_family(data: Observations) -> str:
-    if data.has_trials:
+    if "trials" in data.roles:
         return "binomial"
     trials = next(filter(TRIALS.fullmatch, data.columns), None)
     if trials is None or len(data.columns) != 2:
         return "gaussian"
     try:
-        Binomial().check(data)
+        Binomial().resolve(data)
     except InputError as error:
         raise InputError(
-            f"Column {trials!r} was taken for binomial trials, by its name. {error} If it says how "
-            f"often each row occurred, give --counts {quote(trials)}; if it is a measurement, "
-            "--family gaussian."
+            f"Column {trials!r} was taken for binomial trials, by its name. {error.message} If it "
+            f"says how often each row occurred, give --counts {quote(trials)}; if it is a "
+            "measurement, --family gaussian."
         ) from None
     return "binomial"
 
@@ -81,18 +75,16 @@ def parameters(given: str) -> Any:
         raise InputError(f"--start isn't valid JSON: {error}.") from None
 
 
-def components(options: Options) -> dict[str, Any]:
+def components(data: str, options: Components) -> dict[str, Any]:
     """K and the held weights."""
-    k, example, held = options["k"], example_named(options["data"]), options["held_weights"]
+    k, example, held = options.k, example_named(data), options.held_weights
     if k is None and example is None:
         raise InputError("Say how many components with -k, or let `mixcheck select` compare them.")
     k = check_k(example.k if k is None and example else k)
     if held == "equal":
         return {"k": k, "held_weights": [1 / k] * k}
-    return {
-        "k": k,
-        "held_weights": held and [_number(w, "--held-weights") for w in held.split(",")],
-    }
+    weights = [_number(weight, "--held-weights") for weight in held.split(",")] if held else None
+    return {"k": k, "held_weights": weights}
 
 
 def k_range(text: str) -> list[int] | int:

@@ -1,5 +1,6 @@
-"""The options that commands share."""
+"""The options that commands share, each defined once. `groups` hands a command a whole class."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,33 +25,71 @@ Data = Annotated[
 ]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that a command saved.")]
 
-K = Annotated[int | None, _model("The number of components.", "K", "-k")]
 Ks = Annotated[str, _model("The numbers of components, such as 1-6 or 2,4.", "RANGE", "-k")]
-Family = Annotated[
-    str | None, _model("gaussian, binomial or poisson. Gaussian unless there are trials.", "NAME")
-]
-Covariance = Annotated[str | None, _model("full (the default), tied, diag or spherical.", "NAME")]
-HeldWeights = Annotated[str | None, _model("Hold the weights: equal, or such as 0.3,0.7.", "LIST")]
-Effort = Annotated[float, Option(help="Multiplies the search's budget.", metavar="TIMES")]
 Prior = Annotated[
     list[str] | None, _model("Replace a number of the prior. Repeatable.", "NAME=VALUE")
 ]
-
-Columns = Annotated[str | None, _reading("The columns to fit, such as a,b.", "LIST")]
-Counts = Annotated[str | None, _reading("The column of row frequencies.", "COLUMN")]
-Trials = Annotated[str | None, _reading("The trials in every row, or their column.", "N|COLUMN")]
-Failures = Annotated[str | None, _reading("The column of failures, beside successes.", "COLUMN")]
-Missing = Annotated[
-    list[str] | None, _reading("A code for a missing cell, such as -999. Repeatable.", "CODE")
-]
-DropMissing = Annotated[bool, _reading("Drop rows with missing cells.", None, "--drop-missing")]
-Header = Annotated[int | None, _reading("The line of column names, or 0 for none.", "LINE")]
-Separator = Annotated[str | None, _reading("One character, tab or space.", "MARK")]
-Decimal = Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")]
-Encoding = Annotated[str | None, _reading("The file's encoding, unless Unicode or cp1252.", "NAME")]
-Sheet = Annotated[str | None, _reading("The workbook's sheet.", "NAME")]
-
 Seed = Annotated[int, Option(help="The same input, options and seed give the same numbers.")]
-Out = Annotated[Path | None, Option(help="By default, a new folder under runs/.", metavar="DIR")]
-Json = Annotated[bool, Option("--json", help="Print result.json, and nothing else.")]
 NoReport = Annotated[bool, Option("--no-report", help="Don't write report.html.")]
+
+
+@dataclass(frozen=True)
+class Components:
+    k: Annotated[int | None, _model("The number of components.", "K", "-k")] = None
+    held_weights: Annotated[
+        str | None, _model("Hold the weights: equal, or such as 0.3,0.7.", "LIST")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """The family, and the columns that it is for."""
+
+    family: Annotated[
+        str | None,
+        _model("gaussian, binomial or poisson. Gaussian unless there are trials.", "NAME"),
+    ] = None
+    covariance: Annotated[
+        str | None, _model("full (the default), tied, diag or spherical.", "NAME")
+    ] = None
+    columns: Annotated[str | None, _reading("The columns to fit, such as a,b.", "LIST")] = None
+    counts: Annotated[str | None, _reading("The column of row frequencies.", "COLUMN")] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Keywords of `observe` that new rows need too."""
+
+    trials: Annotated[
+        str | None, _reading("The trials in every row, or their column.", "N|COLUMN")
+    ] = None
+    failures: Annotated[
+        str | None, _reading("The column of failures, beside successes.", "COLUMN")
+    ] = None
+    missing: Annotated[
+        list[str] | None, _reading("A code for a missing cell, such as -999. Repeatable.", "CODE")
+    ] = None
+    drop_missing: Annotated[
+        bool, _reading("Drop rows with missing cells.", None, "--drop-missing")
+    ] = False
+    header: Annotated[int | None, _reading("The line of column names, or 0 for none.", "LINE")] = (
+        None
+    )
+    separator: Annotated[str | None, _reading("One character, tab or space.", "MARK")] = None
+    decimal: Annotated[str | None, _reading("The decimal mark: . or ,", "MARK")] = None
+    encoding: Annotated[
+        str | None, _reading("The file's encoding, unless Unicode or cp1252.", "NAME")
+    ] = None
+    sheet: Annotated[str | None, _reading("The workbook's sheet.", "NAME")] = None
+
+
+@dataclass(frozen=True)
+class Running:
+    """How long to search, and where the run goes."""
+
+    effort: Annotated[float, Option(help="Multiplies the search's budget.", metavar="TIMES")] = 1
+    seed: Seed = 0
+    out: Annotated[
+        Path | None, Option(help="By default, a new folder under runs/.", metavar="DIR")
+    ] = None
+    as_json: Annotated[bool, Option("--json", help="Print result.json, and nothing else.")] = False

@@ -2,20 +2,23 @@
 
 import json
 import shlex
+from dataclasses import fields, replace
 from typing import Any
 
 from typer import Context
 
-from mixcheck.cli.arguments import READING, Options
+from mixcheck.cli.options import Reading
 from mixcheck.data.examples import example_named
 from mixcheck.data.folders import POSTERIOR, RESULT
 from mixcheck.em import Fit
 
-ROW_OPTIONS = ("columns", "counts", *READING)  # the saved rows have been through these already
+# The saved rows have been through these already.
+ROW_OPTIONS = ("columns", "counts", *(field.name for field in fields(Reading)))
 
 
-def with_command(result: Fit, context: Context, options: Options) -> Fit:
+def with_command(result: Fit, context: Context, start: Any = None) -> Fit:
     """The fit with its command, which names no file outside the run's folder."""
+    options = context.params
     is_example = example_named(options["data"]) and not any(options[name] for name in ROW_OPTIONS)
     values: dict[str, Any] = {n: v for n, v in options.items() if n not in ("out", *ROW_OPTIONS)}
     if not is_example:  # which would have brought its own
@@ -24,14 +27,14 @@ def with_command(result: Fit, context: Context, options: Options) -> Fit:
         values["estimate"] = RESULT
     if options.get("idata"):
         values |= {"idata": POSTERIOR, "names": None}
-    if options.get("start"):
-        values["start"] = json.dumps(options["start"])
+    if start:
+        values["start"] = json.dumps(start)
 
     words = ["mixcheck", str(context.info_name), options["data"] if is_example else "."]
     for option in context.command.params:
         value, flag = values.get(str(option.name)), option.opts[0]
-        if option.name == "data" or value is None or value == option.default:
+        if option.name == "data" or value in (None, (), option.default):
             continue
-        for item in value if isinstance(value, list) else [value]:
+        for item in value if isinstance(value, tuple | list) else [value]:
             words += [flag] if item is True else [flag, str(item)]
-    return result.made_by(shlex.join(words))
+    return replace(result, command=shlex.join(words))

@@ -2,11 +2,11 @@
 
 from mixcheck.compare.checking import compare
 from mixcheck.compare.comparison import Comparison
-from mixcheck.compare.kernel_check import KernelError
 from mixcheck.compare.runs import Run, load, predict
 from mixcheck.compare.selection import Selection, select
-from mixcheck.compare.study_result import Study
-from mixcheck.compare.study_running import study
+from mixcheck.compare.studies.result import Study
+from mixcheck.compare.studies.running import study
+from mixcheck.em.inference.kernel_check import KernelError
 
 __all__ = [
     "Comparison",

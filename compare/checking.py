@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.compare.case import Case
+from mixcheck.compare.assessment import Assessment
+from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.comparison import Comparison
+from mixcheck.compare.draws.relabelled import SampledPosterior
+from mixcheck.compare.draws.sources import source_of
 from mixcheck.compare.estimates import read_estimate
-from mixcheck.compare.findings import findings_of
-from mixcheck.compare.judge import Judge
-from mixcheck.compare.kernel_check import check_kernel
-from mixcheck.compare.reference import Reference
-from mixcheck.compare.sources import source_of
+from mixcheck.compare.findings.collect import findings_of
 from mixcheck.compare.verdict import decide
 from mixcheck.data import InputError
+from mixcheck.data.validation import whole_number
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em import bootstrap as run_bootstrap
-from mixcheck.em.mixture import whole_number
+from mixcheck.em.inference.kernel_check import check_kernel
 from mixcheck.models import prior_for
-from mixcheck.models.named_draws import Names
+from mixcheck.models.draws import given_settings
+from mixcheck.models.families.named import PriorLike
 from mixcheck.models.posterior import Posterior
-from mixcheck.models.priors import PriorLike
-from mixcheck.models.sampling import given_settings
+from mixcheck.models.samplers.given import Names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def compare(
 
     Parameters
     ----------
-    X, reading : the rows and how to read them, as in `mixcheck.data.observe`.
+    X : an array, a dataframe, a file's path or an example's name.
     family, k : the model, such as `Gaussian()` and 3.
     estimate : the fit to check, by default our own. It may be a `Fit`, a dict of parameters, a JSON
         file, or a fitted scikit-learn mixture, alone or in a Pipeline or a search.
@@ -71,10 +71,13 @@ def compare(
         unhealthy sampler tries again by itself.
     effort : multiplies the budget of the searches for the best optimum and for the modes.
     seed : the same one gives the same numbers.
+    reading : `columns`, `counts`, `trials` and the other options of `mixcheck.data.observe`.
 
     Returns
     -------
-    The verdict with its findings, a table of the parameters, and the relabelled draws.
+    A `Comparison`. Its `verdict` is "agree", "disagree", "misfit" or "inconclusive", with a
+    `reason` and the `findings`. It also has a `table` of the parameters, the relabelled draws as
+    `idata`, and `save`, which writes them with a report.
     """
     mixture = Mixture.of(X, family, k, held_weights, **reading)
     given = None if estimate is None else read_estimate(estimate, mixture)
@@ -85,28 +88,27 @@ def compare(
     posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
     settings = given_settings(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
     source = source_of(posterior, sampler, model, idata, names, settings)
-    return check(Judge.of(posterior, source=source), given, bootstrap)
+    return check(Baseline.of(posterior, source=source), given, bootstrap)
 
 
-def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Comparison:
+def check(baseline: Baseline, given: Fit | None = None, bootstrap: int = 0) -> Comparison:
     """Check what `read_estimate` returned, or else our own fit."""
-    em = judge.own
+    em = baseline.own
     if given is not None:
-        judge = judge.informed_by(given)
-        own = judge.own
+        baseline = baseline.informed_by(given)
+        own = baseline.own
         em = replace(
             given, optima=own.optima, seed=own.seed, settled=own.settled, effort=own.effort
         )
     if not em.degenerate:  # SciPy refuses a collapsed covariance
-        check_kernel(em.mixture, [em.table])
-    reference = judge.reference
-    check_kernel(em.mixture, reference.some_tables(CHECKED_DRAWS))
+        check_kernel(em.mixture.product, [em.theta])
+    sampled = baseline.sampled
+    check_kernel(em.mixture.product, sampled.draws.thinned(CHECKED_DRAWS).each())
 
-    case = Case(em.reordered(reference.order_for(em.table)), judge)
-    em = case.estimate if given is None else replace(case.estimate, converged=case.converged)
-    findings = findings_of(case, errors_of=em)
-    verdict, reason = decide(case, findings)
-    table, replicates = _table(case, em, given is not None), None
+    assessed = Assessment(em.reordered(sampled.order_for(em.theta)), baseline, given is not None)
+    em, findings = assessed.reported, findings_of(assessed)
+    verdict, reason = decide(assessed, findings)
+    table, replicates = _table(assessed), None
     if bootstrap:
         refits = run_bootstrap(em, bootstrap, em.seed)
         table["bootstrap_se"] = refits.standard_errors
@@ -119,11 +121,11 @@ def check(judge: Judge, given: Fit | None = None, bootstrap: int = 0) -> Compari
         table=table,
         em=em,
         given=given is not None,
-        idata=reference.idata,
-        prior=reference.posterior.prior if reference.draws.own_prior else None,
-        posterior=_sampler(reference),
-        optima=_optima(case),
-        modes=_modes(case),
+        idata=sampled.idata,
+        prior=sampled.posterior.prior if sampled.draws.own_prior else None,
+        posterior=_sampler(sampled),
+        optima=_optima(assessed),
+        modes=_modes(assessed),
         bootstrap=replicates,
     )
 
@@ -134,56 +136,57 @@ def _frame(columns: dict[str, Any], name: str, index: list[str] | None = None) -
     return pd.DataFrame(columns, index=index).rename_axis(name)
 
 
-def _table(case: Case, em: Fit, given: bool) -> "pd.DataFrame":
-    reference, mixture, summary = case.reference, case.estimate.mixture, case.reference.summary
+def _table(assessed: Assessment) -> "pd.DataFrame":
+    sampled, mixture, summary = assessed.sampled, assessed.fit.mixture, assessed.sampled.summary
     columns = {
-        "em": case.standing.values,
-        "em_se": mixture.flatten(em.standard_errors),
-        **({"best_em": case.best.values} if given else {}),
-        "map": reference.values(reference.map_table) if reference.draws.own_prior else np.nan,
+        "em": assessed.placement.values,
+        "em_se": mixture.flatten(assessed.reported.standard_errors),
+        **({"best_em": assessed.best.values} if assessed.is_given else {}),
+        "map": sampled.values(sampled.map_theta) if sampled.draws.own_prior else np.nan,
         **{name: summary[name] for name in ("mean", "sd", "lower", "upper")},
-        "z": case.standing.z,
-        "r_hat_before": reference.r_hat_before,
+        "z": assessed.placement.z,
+        "r_hat_before": sampled.r_hat_before,
         **{name: summary[name] for name in ("r_hat", "ess_bulk", "ess_tail", "prior_shift")},
     }
     return _frame(columns, "parameter", mixture.names)
 
 
-def _sampler(reference: Reference) -> dict[str, Any]:
-    draws, shifts = reference.draws, abs(reference.summary["prior_shift"])
+def _sampler(sampled: SampledPosterior) -> dict[str, Any]:
+    draws, shifts = sampled.draws, abs(sampled.summary["prior_shift"])
     return {
         "sampler": draws.sampler,
-        **reference.health._asdict(),
-        "divergences": reference.health.divergences if "diverging" in draws.statistics else None,
-        "max_r_hat_before": float(reference.r_hat_before.max()),
-        "healthy": not reference.health.faults,
+        **sampled.health._asdict(),
+        "divergences": sampled.health.divergences if "diverging" in draws.statistics else None,
+        "max_r_hat_before": float(sampled.r_hat_before.max()),
+        "healthy": not sampled.health.faults,
         "max_prior_shift": float(shifts.max()) if "total_log_prior" in draws.statistics else None,
-        "settled": reference.posterior.survey.settled,
-        "rounds": reference.rounds,
+        "settled": sampled.posterior.known.settled,
+        "rounds": sampled.rounds,
         **draws.settings,
         "unknowns": draws.unknowns,
     }
 
 
-def _optima(case: Case) -> "pd.DataFrame":
-    optima, names = case.own.optima, ("log_likelihood", "starts", "converged", "degenerate")
-    columns = {name: [getattr(optimum, name) for optimum in optima] for name in names}
-    columns["rows_moved"] = [case.standing.rows_moved(optimum.table) for optimum in optima]
-    columns["is_estimate"] = np.arange(len(optima)) == case.optimum
+def _optima(assessed: Assessment) -> "pd.DataFrame":
+    optima = assessed.own.optima
+    summaries = [optimum.summary() for optimum in optima]
+    columns: dict[str, Any] = {name: [each[name] for each in summaries] for name in summaries[0]}
+    columns["rows_moved"] = [assessed.placement.rows_moved(optimum.theta) for optimum in optima]
+    columns["is_estimate"] = np.arange(len(optima)) == assessed.optimum
     columns["accepted"] = [
-        not optimum.degenerate and standing.accepted
-        for optimum, standing in zip(optima, case.optima, strict=True)
+        not optimum.degenerate and placement.accepted
+        for optimum, placement in zip(optima, assessed.optima, strict=True)
     ]
     return _frame(columns, "optimum")
 
 
-def _modes(case: Case) -> "pd.DataFrame":
-    reference, modes = case.reference, case.reference.posterior.modes
+def _modes(assessed: Assessment) -> "pd.DataFrame":
+    sampled, modes = assessed.sampled, assessed.sampled.posterior.modes
     numbers = np.arange(len(modes))
     columns = {
-        "mass": np.nan if reference.draws.masses is None else reference.masses,
+        "mass": np.nan if sampled.draws.masses is None else sampled.masses,
         "laplace_mass": [mode.laplace_mass for mode in modes],
-        "sampled": reference.sampled,
-        "holds_estimate": numbers == case.standing.mode,
+        "sampled": sampled.is_sampled,
+        "holds_estimate": numbers == assessed.placement.mode,
     }
     return _frame(columns, "mode")

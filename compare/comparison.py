@@ -2,18 +2,18 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.compare.memberships import compare_memberships, posterior_memberships
 from mixcheck.compare.verdict import Verdict
 from mixcheck.data import Array
-from mixcheck.data.folders import POSTERIOR, Writers, plain
+from mixcheck.data.folders import POSTERIOR, plain
 from mixcheck.em import Finding, Fit
 from mixcheck.em.result import as_html
-from mixcheck.em.saved import save_run
 from mixcheck.models import Prior
+from mixcheck.models.memberships import compare_memberships, posterior_memberships
+from mixcheck.report.files import report_files
+from mixcheck.report.runs import rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,44 +23,50 @@ LARGE_DRAWS = 10_000_000  # numbers
 PACKED = {"zlib": True, "complevel": 1, "shuffle": False}
 
 
-def report_files(run: Any) -> Writers:
-    """The report is a later layer, so it joins a run's folder through an entry point."""
-    # Rendered now, so that the folder is locked and half-written only for a moment.
-    pages = {point.name: point.load()(run) for point in entry_points(group="mixcheck.reports")}
-    return {
-        name: partial(Path.write_text, data=page, encoding="utf-8") for name, page in pages.items()
-    }
-
-
-def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    return frame.reset_index().to_dict("records")
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """An estimate and the posterior, on the same labels. docs/python.md describes each field."""
+    """An estimate and the posterior, on the same labels.
+
+    Attributes
+    ----------
+    verdict, reason : "agree", "disagree", "misfit" or "inconclusive", and why in a sentence.
+    findings : what to know and do, each a `code` and a `message`.
+    table : a row for each parameter, with the estimate beside the posterior's mean and interval.
+    em : the estimate that was checked. Its `optima` are from our own search.
+    given : whether the estimate came from outside.
+    idata : the relabelled draws, as an ArviZ DataTree.
+    prior : None if the draws are under the user's own.
+    posterior : the sampler's settings and health.
+    optima : a row for each of `em.optima`, with the posterior's view of it.
+    modes : a row for each of the posterior's modes.
+    bootstrap : the replicates that were asked for, and those that failed.
+    """
 
     verdict: Verdict
     reason: str
     findings: list[Finding]
-    table: "pd.DataFrame"  # a row a parameter
-    em: Fit  # the estimate that was checked; its `optima` are from our own search
-    given: bool  # whether the estimate came from outside
-    idata: "xr.DataTree"  # relabelled
-    prior: Prior | None  # None if the draws are under the user's own
-    posterior: dict[str, Any]  # the sampler's settings and health
-    optima: "pd.DataFrame"  # a row for each of em.optima, with the posterior's view of it
-    modes: "pd.DataFrame"  # a row for each of the posterior's modes
-    bootstrap: dict[str, int] | None = None  # the replicates asked for, and those that failed
+    table: "pd.DataFrame"
+    em: Fit
+    given: bool
+    idata: "xr.DataTree"
+    prior: Prior | None
+    posterior: dict[str, Any]
+    optima: "pd.DataFrame"
+    modes: "pd.DataFrame"
+    bootstrap: dict[str, int] | None = None
+    recorded_memberships: dict[str, Any] | None = (
+        None  # if it was loaded: they are slow to work out
+    )
 
     @cached_property
     def posterior_responsibilities(self) -> Array:
+        """(rows, K): each fitted row's posterior probability of each component."""
         return posterior_memberships(self.em.mixture, self.idata, self.em.data.values)
 
     @cached_property
     def memberships(self) -> dict[str, Any]:
         """The share of rows that both fits label alike, and the rows most in doubt."""
-        return compare_memberships(
+        return self.recorded_memberships or compare_memberships(
             self.em.data, self.em.responsibilities, self.posterior_responsibilities
         )
 
@@ -79,10 +85,20 @@ class Comparison:
             "memberships": self.memberships,
             "bootstrap": self.bootstrap,
         }
-        return self.em.to_dict() | plain(own)
+        return self.em.to_dict(slow_errors=True) | plain(own)
 
     def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
-        """Write a run folder, by default a new one under runs/. `load` opens it."""
+        """Write a run, which `load` opens.
+
+        Parameters
+        ----------
+        folder : by default, a new one under runs/. Only an earlier run's files are replaced.
+        report : whether to write report.html too.
+
+        Returns
+        -------
+        The folder.
+        """
         # Large draws are mostly the zeros of diagonal covariances.
         draws = self.idata["posterior"].data_vars
         packed = {name: PACKED for name, values in draws.items() if values.size > LARGE_DRAWS}
@@ -90,7 +106,7 @@ class Comparison:
         content = self.idata.to_netcdf(engine="h5netcdf", encoding={"/posterior": packed})
         files = {POSTERIOR: partial(Path.write_bytes, data=content)}
         pages = report_files(self) if report else {}
-        return save_run(self.em, self.to_dict(), folder, "compare", {**files, **pages})
+        return self.em.save_as("compare", self.to_dict(), folder, {**files, **pages})
 
     def _lines(self) -> list[str]:
         return [

@@ -9,11 +9,12 @@ import numpy as np
 
 from mixcheck.data import Array, InputError
 from mixcheck.data.folders import RESULT, read_json
-from mixcheck.data.names import fold
+from mixcheck.data.names import are_only_places, fold
 from mixcheck.em import Fit, Mixture
-from mixcheck.em.result import numbered
-from mixcheck.em.tables import expected_form, read_parameters
+from mixcheck.em.estimate import Estimate
+from mixcheck.em.given import expected_form, read_parameters
 
+SAME_LIKELIHOOD = 1e-10  # relatively
 PROBED_ROWS = 1000  # on which a pipeline's steps are tried
 LINEAR = 1e-6  # the most by which they may stray from a linear map, in SDs
 
@@ -28,27 +29,33 @@ def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
     columns, given = _columns_and_parameters(estimate, mixture)
     _check_columns(tuple(columns if named is None else named), mixture)
     family, k, d = mixture.family, mixture.k, mixture.d
-    if mixture.entries["weight"].any() and isinstance(given, Mapping) and "weight" not in given:
+    if mixture.has_free_weights and isinstance(given, Mapping) and "weight" not in given:
         raise InputError(f"The estimate has no 'weight'. {expected_form(family, k, d)}")
     if steps:
         origin, matrix = _inverse_of(steps, mixture, named)
         given = family.unscaled(read_parameters(given, family, k, d), origin, matrix)
 
     parameters = mixture.read(given)
-    table = mixture.to_table(parameters)
-    log_likelihood = mixture.log_likelihood(table)
+    theta = mixture.unconstrain(parameters)
+    log_likelihood = mixture.log_likelihood(theta)
     if not np.isfinite(log_likelihood):
         raise InputError(
             "The estimate is too far from these data to have a likelihood. Check its units."
         )
     history, other_objective = np.array([log_likelihood]), ""
     if isinstance(estimate, Fit):
-        if np.isclose(estimate.log_likelihood, log_likelihood, rtol=1e-10):
+        if np.isclose(estimate.log_likelihood, log_likelihood, rtol=SAME_LIKELIHOOD):
             history = estimate.history
-        if estimate.mixture.held_weights is not None and mixture.entries["weight"].any():
+        if estimate.mixture.held_weights is not None and mixture.has_free_weights:
             other_objective = "Its weights were held. Check it with the same --held-weights."
     other_objective = other_objective or family.other_objective(parameters, estimate)
-    return Fit(mixture, table, history, False, (), other_objective=other_objective)
+    return Fit(
+        Estimate(mixture, theta),
+        history,
+        converged=False,
+        optima=(),
+        other_objective=other_objective,
+    )
 
 
 def _unwrapped(estimate: Any) -> tuple[Any, list[Any]]:
@@ -103,7 +110,7 @@ def _inverse_of(steps: list[Any], mixture: Mixture, names: Any) -> tuple[Array, 
     if z.shape == x.shape and np.isfinite(z).all():
         sd, centred = z.std(axis=0), x - x.mean(axis=0)
         standard = (z - z.mean(axis=0)) / np.where(sd > 0, sd, 1)
-        slopes = np.linalg.lstsq(standard, centred)[0]
+        slopes, *_ = np.linalg.lstsq(standard, centred)
         if (abs(standard @ slopes - centred) <= LINEAR * x.std(axis=0)).all():
             matrix = slopes.T / sd
             return x.mean(axis=0) - matrix @ z.mean(axis=0), matrix
@@ -114,8 +121,8 @@ def _inverse_of(steps: list[Any], mixture: Mixture, names: Any) -> tuple[Array, 
 
 
 def _check_columns(columns: tuple[str, ...], mixture: Mixture) -> None:
-    ours, nameless = mixture.data.columns, [(), *numbered(mixture.d)]
-    if columns in nameless or ours in nameless:
+    ours = mixture.data.columns
+    if are_only_places(columns) or are_only_places(ours):
         return
     theirs_folded, ours_folded = list(map(fold, columns)), list(map(fold, ours))
     if theirs_folded != ours_folded and set(theirs_folded) & set(ours_folded):

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from mixcheck.em import Mixture
-from mixcheck.models import Prior
-from mixcheck.models.sampling import data_groups
+from mixcheck.models.datatree import data_groups
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -19,7 +18,7 @@ def posterior_from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     return {"sampler": "fast", "settled": True, "unknowns": [], **record}
 
 
-def idata_from_format_1(old: "xr.DataTree", mixture: Mixture, prior: Prior) -> "xr.DataTree":
+def idata_from_format_1(old: "xr.DataTree", mixture: Mixture) -> "xr.DataTree":
     import xarray as xr
 
     groups = {}
@@ -27,4 +26,4 @@ def idata_from_format_1(old: "xr.DataTree", mixture: Mixture, prior: Prior) -> "
         group = old[name].to_dataset()
         groups[name] = group.rename({d: new for d, new in RENAMED_DIMS.items() if d in group.dims})
     groups["sample_stats"]["reached_max_treedepth"] = groups["sample_stats"]["depth"] >= MOST_DEPTH
-    return xr.DataTree.from_dict(groups | data_groups(mixture, prior))
+    return xr.DataTree.from_dict(groups | data_groups(mixture))

@@ -4,25 +4,23 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.compare import migration
 from mixcheck.compare.comparison import Comparison
-from mixcheck.compare.memberships import posterior_memberships
+from mixcheck.compare.migration import idata_from_format_1, posterior_from_format_1
 from mixcheck.compare.selection import Selection
 from mixcheck.data import Array, InputError, Observations, Table, read_table
 from mixcheck.data.folders import POSTERIOR, RESULT, read_json, read_own, run_record
 from mixcheck.data.names import fold
 from mixcheck.em import Finding, Fit
-from mixcheck.em.saved import FORMAT, read_fit
+from mixcheck.em.loading import read_fit
+from mixcheck.em.saving import FORMAT
 from mixcheck.models import prior_for
+from mixcheck.models.memberships import posterior_memberships
+from mixcheck.report.runs import fit_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 type Run = Fit | Comparison | Selection
-
-
-def fit_of(run: Run) -> Fit:
-    return run if isinstance(run, Fit) else run.em if isinstance(run, Comparison) else run.best
 
 
 def run_folder(path: str | Path) -> Path:
@@ -35,7 +33,16 @@ def run_folder(path: str | Path) -> Path:
 
 
 def load(folder: str | Path) -> Run:
-    """Open what `save` or a command wrote. A file that the run didn't write is refused by name."""
+    """Open a run that `save` or a command wrote.
+
+    Parameters
+    ----------
+    folder : the run's, or its result.json. A file in it that isn't the run's is refused by name.
+
+    Returns
+    -------
+    A `Fit`, a `Comparison` or a `Selection`, as it was saved.
+    """
     folder = run_folder(folder)
     record = read_json(folder / RESULT)
     if record.get("format") not in range(1, FORMAT + 1):
@@ -66,26 +73,22 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         idata = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
     except (OSError, ValueError):
         raise InputError(f"{folder / POSTERIOR} is damaged.") from None
-    prior, posterior = (
-        record["prior"] and prior_for(em.family, record["prior"]),
-        record["posterior"],
-    )
+    posterior = record["posterior"]
     if record["format"] == 1:
-        idata = migration.idata_from_format_1(idata, em.mixture, prior)
-        posterior = migration.posterior_from_format_1(posterior)
-    check = Comparison(
+        idata = idata_from_format_1(idata, em.mixture)
+        posterior = posterior_from_format_1(posterior)
+    return Comparison(
         findings=[Finding(**finding) for finding in record["findings"]],
         table=_frame(record["table"], "parameter"),
         em=em,
         idata=idata,
-        prior=prior,
+        prior=prior_for(em.family, record["prior"]) if record["prior"] else None,
         posterior=posterior,
         optima=_frame(record["optima"], "optimum"),
         modes=_frame(record["modes"], "mode"),
+        recorded_memberships=record["memberships"],
         **{key: record[key] for key in ("verdict", "reason", "given", "bootstrap")},
     )
-    vars(check)["memberships"] = record["memberships"]  # slow to work out again
-    return check
 
 
 def predict(
@@ -98,14 +101,19 @@ def predict(
     drop_missing: bool = False,
     **options: Any,
 ) -> "pd.DataFrame":
-    """X's own columns, then each row's component and probabilities: EM's, and the posterior's.
+    """Label new rows.
 
     Columns are matched by name. A run whose rows all had the same trials lends them to X.
 
     Parameters
     ----------
     run : a result, or the folder that it was saved in.
-    X : the rows to label. It and the other arguments are as in `mixcheck.data.observe`.
+    X : the rows to label: an array, a dataframe or a file's path.
+    trials, failures, missing, drop_missing, options : as in `mixcheck.data.observe`.
+
+    Returns
+    -------
+    X's own columns, then each row's component and probabilities: EM's, and the posterior's.
     """
     run = load(run) if isinstance(run, str | Path) else run
     em, table = fit_of(run), read_table(X, **options)
@@ -114,7 +122,7 @@ def predict(
     rows = em.read_rows(
         table, trials=trials, failures=failures, missing=missing, drop_missing=drop_missing
     )
-    added = _labelled("", em.mixture.evaluate(em.table, rows.values)[0])
+    added = _labelled("", em.mixture.memberships(em.theta, rows.values).responsibilities)
     if isinstance(run, Comparison):
         added |= _labelled("posterior_", posterior_memberships(em.mixture, run.idata, rows.values))
     frame = table.frame if rows.kept is None else table.frame.iloc[rows.kept]
@@ -128,7 +136,7 @@ def predict(
 
 def _usual_trials(fitted: Observations, table: Table) -> int | str | None:
     """Where the trials are, if the table doesn't give them as the fitted rows did."""
-    if not fitted.has_trials or fitted.columns[-1] != "trials":
+    if fitted.roles != ("trials",) or fitted.columns[-1] != "trials":
         return None
     names, trials = set(map(fold, table.names)), fitted.values[:, -1]
     if fitted.failures:

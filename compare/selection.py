@@ -6,35 +6,45 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.compare.comparison import report_files, rows_of
-from mixcheck.compare.loo import loo as leave_one_out
-from mixcheck.compare.loo import total_se
-from mixcheck.compare.reference import sample_reference
+from mixcheck.compare.draws.relabelled import sample_until_healthy
 from mixcheck.data import InputError
 from mixcheck.data.folders import plain
 from mixcheck.data.progress import progress
+from mixcheck.data.validation import whole_number
 from mixcheck.em import Family, Finding, Fit, Mixture
-from mixcheck.em.bootstrap import likelihood_ratio_p
 from mixcheck.em.fitting import fit_mixture, improved, rough_fit, usual_tolerance
-from mixcheck.em.mixture import MOST_COMPONENTS, check_k, whole_number
+from mixcheck.em.inference.bootstrap import likelihood_ratio_p
+from mixcheck.em.mixture import MOST_COMPONENTS, check_k
 from mixcheck.em.result import as_html
-from mixcheck.em.saved import save_run
-from mixcheck.em.search import thorough
+from mixcheck.em.search.search import thorough
 from mixcheck.models import prior_for
+from mixcheck.models.families.named import PriorLike
+from mixcheck.models.loo import loo as leave_one_out
+from mixcheck.models.loo import total_se
 from mixcheck.models.posterior import Posterior
-from mixcheck.models.priors import PriorLike
+from mixcheck.report.files import report_files
+from mixcheck.report.runs import rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "icl", "converged", "degenerate")
+LOO_SAMPLER: dict[str, Any] = {"draws": 1000, "tune": 500, "target_accept": 0.95}
 POLISH_STEPS, POLISH_TOLERANCE = 500, 1e3  # the second is times the usual tolerance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
-    table: "pd.DataFrame"  # a row for each K
-    best: Fit  # the lowest BIC that isn't degenerate
+    """Fits with different numbers of components.
+
+    Attributes
+    ----------
+    table : a row for each K, with its log-likelihood, AIC, BIC and ICL.
+    best, best_k : the fit with the lowest BIC that isn't degenerate, and its K.
+    """
+
+    table: "pd.DataFrame"
+    best: Fit
 
     @property
     def best_k(self) -> int:
@@ -60,10 +70,19 @@ class Selection:
         return choice | self.best.to_dict() | {"findings": findings}
 
     def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
-        """Write a run folder, by default a new one under runs/. `load` opens it."""
-        return save_run(
-            self.best, self.to_dict(), folder, "select", report_files(self) if report else {}
-        )
+        """Write a run, which `load` opens.
+
+        Parameters
+        ----------
+        folder : by default, a new one under runs/. Only an earlier run's files are replaced.
+        report : whether to write report.html too.
+
+        Returns
+        -------
+        The folder.
+        """
+        pages = report_files(self) if report else {}
+        return self.best.save_as("select", self.to_dict(), folder, pages)
 
     def _lines(self) -> list[str]:
         return [
@@ -91,29 +110,41 @@ def select(
     seed: int = 0,
     **reading: Any,
 ) -> Selection:
-    """Fit each K (a single number means 1 up to it) and compare them.
+    """Fit each number of components, and choose by BIC.
 
-    `bootstrap` is a number of replicates for the likelihood-ratio test of each K against the one
-    before. `loo` samples each posterior for PSIS-LOO. `effort` multiplies the budget of the search
-    for the chosen K's best optimum.
+    Parameters
+    ----------
+    X : an array, a dataframe, a file's path or an example's name.
+    family : such as `Gaussian()`.
+    k : the numbers to try. A single one means 1 up to it.
+    bootstrap : a number of replicates for the likelihood-ratio test of each K against the last.
+    loo : whether to sample each posterior, for PSIS-LOO.
+    prior : for those posteriors: a `Prior`, or a dict of the numbers to replace in the default.
+    effort : multiplies the budget of the search for the chosen K's best optimum.
+    seed : the same one gives the same numbers.
+    reading : `columns`, `counts`, `trials` and the other options of `mixcheck.data.observe`.
+
+    Returns
+    -------
+    A `Selection`, with the `table` of criteria, `best_k`, and the `best` fit.
     """
     import pandas as pd
 
-    wanted = sorted(
-        {check_k(j) for j in (k if isinstance(k, Iterable) else range(1, check_k(k) + 1))}
-    )
+    listed = k if isinstance(k, Iterable) else range(1, check_k(k) + 1)
+    wanted = sorted(set(map(check_k, listed)))
     if not wanted:
-        raise InputError("Give at least one K, such as -k 1-6.")
+        raise InputError("Give at least one K, such as 1 to 6.")
     whole_number("seed", seed, 0)
     thorough(effort)  # refuses a bad one before any work
-    first, chosen = Mixture.of(X, family, wanted[0], **reading), prior_for(family, prior)
+    first = Mixture.of(X, family, wanted[0], **reading)
     ks = [j for j in wanted if family.rows_needed(first.d, j) <= first.data.n_obs]
     if ks != wanted:
         note = f"K above {ks[-1]} was left out: there are too few rows."
-        first = replace(first, data=replace(first.data, notes=(*first.data.notes, note)))
-    posteriors = [
-        Posterior(first.with_k(j), chosen, seed, effort) for j in ks if loo
-    ]  # refuses early
+        first = first.with_data(replace(first.data, notes=(*first.data.notes, note)))
+    posteriors = []
+    if loo or prior:  # now, so that a bad prior or too large a posterior is refused before any work
+        chosen = prior_for(family, prior)
+        posteriors = [Posterior(first.with_k(j), chosen, seed, effort) for j in ks] if loo else []
 
     fits: list[Fit] = []
     with progress("Fitting each K", len(ks)) as update:
@@ -127,8 +158,8 @@ def select(
     winner = min(proper, key=lambda result: result.bic)
     searched = fit_mixture(winner.mixture, seed=seed, effort=effort)
     if searched.degenerate:  # of counts, a longer search may end on a single row
-        searched = fit_mixture(winner.mixture, winner.table, seed=seed)
-    best = fits[fits.index(winner)] = improved(searched, [winner.table])
+        searched = fit_mixture(winner.mixture, winner.theta, seed=seed)
+    best = fits[fits.index(winner)] = improved(searched, [winner.theta])
 
     columns: dict[str, list[Any]] = {name: [getattr(f, name) for f in fits] for name in COLUMNS}
     if whole_number("bootstrap", bootstrap, 0):
@@ -147,16 +178,16 @@ def _polished(rough: Fit) -> Fit:
     if rough.degenerate:
         return rough
     tol = POLISH_TOLERANCE * usual_tolerance(rough.mixture)
-    closer = fit_mixture(rough.mixture, rough.table, max_iter=POLISH_STEPS, tol=tol)
+    closer = fit_mixture(rough.mixture, rough.theta, max_iter=POLISH_STEPS, tol=tol)
     return rough if closer.degenerate else closer
 
 
 def _loo_columns(posteriors: list[Posterior]) -> dict[str, list[Any]]:
     scores, healthy = [], []
     for posterior in posteriors:
-        reference = sample_reference(posterior, draws=1000, tune=500, target_accept=0.95)
-        scores.append(leave_one_out(posterior.mixture, reference.idata))
-        healthy.append(not reference.health.faults)
+        sampled = sample_until_healthy(posterior, **LOO_SAMPLER)
+        scores.append(leave_one_out(posterior.mixture, sampled.idata))
+        healthy.append(not sampled.health.faults)
     top = max(scores, key=lambda score: score.elpd)
     return {
         "elpd_loo": [score.elpd for score in scores],

@@ -4,9 +4,9 @@ from mixcheck.data.coins import Bag, bag_of_coins
 from mixcheck.data.errors import InputError
 from mixcheck.data.examples import EXAMPLES, Example
 from mixcheck.data.intake import observe, read_table
-from mixcheck.data.observations import Array, Observations
+from mixcheck.data.observations import Array, Indices, Observations
 from mixcheck.data.progress import silence
-from mixcheck.data.table import FileOptions, Table
+from mixcheck.data.reading.table import FileOptions, Table
 from mixcheck.data.validation import MOST_COLUMNS
 from mixcheck.data.writing import write_csv
 
@@ -17,6 +17,7 @@ __all__ = [
     "Bag",
     "Example",
     "FileOptions",
+    "Indices",
     "InputError",
     "Observations",
     "Table",

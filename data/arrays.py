@@ -46,4 +46,4 @@ def pick_columns(data: Observations, choice: Choice) -> Observations:
     if places == list(range(len(data.columns))) and not choice.roles:
         return replace(data, columns=names)
     values = data.values.take(places, axis=1)
-    return replace(data, values=values, columns=names, has_trials=False, failures=None)
+    return replace(data, values=values, columns=names, roles=(), failures=None)

@@ -30,8 +30,18 @@ def bag_of_coins(
 ) -> Bag:
     """Draw a coin for each row and toss it Poisson(50) times.
 
-    Unless they are given, p ~ Beta(3, 3) and the weights are normalised Gamma(2, 1) draws.
     There are three coins, or as many as `p` or `weight` lists.
+
+    Parameters
+    ----------
+    seed : a number, or a NumPy generator.
+    p : each coin's chance of heads. By default, drawn from Beta(3, 3).
+    weight : the odds of drawing each coin. By default, drawn from Gamma(2, 1).
+    rows : how many times a coin is drawn.
+
+    Returns
+    -------
+    The `observations`, with the `truth` and the `labels` that made them.
     """
     rng = np.random.default_rng(seed)
     k = next((np.size(given) for given in (p, weight) if given is not None), COINS)

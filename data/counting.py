@@ -52,6 +52,6 @@ def as_successes_and_trials(data: Observations, *, from_failures: bool) -> Obser
             "Choose it with --columns."
         )
     if not from_failures:
-        return replace(data, has_trials=True, failures=None)
+        return replace(data, roles=("trials",), failures=None)
     values, columns = data.values.cumsum(axis=1), (*successes, "trials")
-    return replace(data, values=values, columns=columns, has_trials=True, failures=last)
+    return replace(data, values=values, columns=columns, roles=("trials",), failures=last)

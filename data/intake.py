@@ -12,14 +12,19 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data import counting
 from mixcheck.data.arrays import from_array, pick_columns
+from mixcheck.data.counting import (
+    as_successes_and_trials,
+    with_constant_trials,
+    with_counts,
+    with_last_column_as_counts,
+)
 from mixcheck.data.errors import InputError
 from mixcheck.data.examples import example_named
 from mixcheck.data.missing import with_codes_named, without_codes
 from mixcheck.data.names import Wanted, choose, fold
 from mixcheck.data.observations import Observations
-from mixcheck.data.table import FileOptions, Table, refuse_options
+from mixcheck.data.reading.table import FileOptions, Table, refuse_options
 from mixcheck.data.validation import validate
 
 
@@ -34,10 +39,11 @@ def observe(
     drop_missing: bool = False,
     **options: Unpack[FileOptions],
 ) -> Observations:
-    """Validated observations from an array, dataframe, Table, file or example's name.
+    """Read and validate the rows to fit.
 
     Parameters
     ----------
+    X : an array, a dataframe, a `Table`, a file's path or an example's name.
     columns : the columns to fit; by default all but text, ids and row numbers.
     counts : how often each row occurred, as a column's name or an array.
     trials : binomial trials, as one number for every row or a column's name.
@@ -45,6 +51,10 @@ def observe(
     missing : codes that stand for a missing cell. "none" says that numbers like −999 are real.
     drop_missing : drop rows with missing cells, instead of refusing them.
     options : what settles an ambiguous file: see `FileOptions`.
+
+    Returns
+    -------
+    The rows as float64 `values`, with their `columns`, and `notes` on what was left out.
     """
     if counts is None and (example := example_named(X)):
         counts = example.counts
@@ -58,7 +68,7 @@ def observe(
     codes = [] if missing is None else [fold(code) for code in _as_texts(missing)]
 
     if is_table := _is_table(X):
-        from mixcheck.data.columns import from_table
+        from mixcheck.data.reading.columns import from_table
 
         table = _table(X, options, as_written=False)
         data = from_table(table, wanted, codes, counted=counts is not None)
@@ -73,17 +83,17 @@ def observe(
             data = pick_columns(data, choose(wanted, data.columns, named=data is X))
 
     if "counts" in roles:
-        data = counting.with_last_column_as_counts(data)
+        data = with_last_column_as_counts(data)
     elif counts is not None:
-        data = counting.with_counts(data, counts)
+        data = with_counts(data, counts)
     data = validate(without_codes(data, codes), drop_missing=drop_missing)
     if "none" not in codes and not isinstance(X, Observations):
         data = with_codes_named(data, ask=is_table)  # an array is meant as it stands
     if trials is None and failures is None:
         return data
     if trials is not None and "trials" not in roles:
-        data = counting.with_constant_trials(data, trials)
-    return counting.as_successes_and_trials(data, from_failures=failures is not None)
+        data = with_constant_trials(data, trials)
+    return as_successes_and_trials(data, from_failures=failures is not None)
 
 
 def _as_texts(one_or_many: Any) -> list[str]:
@@ -91,14 +101,24 @@ def _as_texts(one_or_many: Any) -> list[str]:
 
 
 def read_table(source: Any, **options: Unpack[FileOptions]) -> Table:
-    """Every column of anything that `observe` takes, unconverted: the id 007 stays "007"."""
+    """Every column as it was written: the id 007 stays "007".
+
+    Parameters
+    ----------
+    source : anything that `observe` takes.
+    options : what settles an ambiguous file: see `FileOptions`.
+
+    Returns
+    -------
+    A `Table`, whose `frame` holds the cells.
+    """
     return _table(source, options, as_written=True)
 
 
 def _table(source: Any, options: FileOptions, *, as_written: bool) -> Table:
     import pandas as pd
 
-    from mixcheck.data.formats import read_file
+    from mixcheck.data.reading.formats import read_file
 
     if example := example_named(source):
         content = bag.observations if (bag := example.bag) else example.path

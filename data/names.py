@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mixcheck.data.errors import InputError
-from mixcheck.data.table import name_by_place
 
 MOST_NAMES_LISTED = 12
 
@@ -15,9 +14,20 @@ def fold(name: object) -> str:
     return " ".join(str(name).split()).casefold()
 
 
+def name_by_place(place: int) -> str:
+    """For a column of a file that has no header."""
+    return f"column {place + 1}"
+
+
 def are_nameless(names: Sequence[str]) -> bool:
     """Whether these are the names that an array's or a headerless file's columns are given."""
     return all(re.fullmatch(r"x(0|[1-9]\d*)|column \d+", name) for name in names)
+
+
+def are_only_places(names: Sequence[str]) -> bool:
+    """Whether these are all such names, in order, so that they say no more than their places."""
+    places = range(len(names))
+    return list(names) in ([f"x{place}" for place in places], list(map(name_by_place, places)))
 
 
 def listed(names: Sequence[str]) -> str:

@@ -6,27 +6,52 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 type Array = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 
 MOST_ROWS_NAMED = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Finite float64 rows with named columns. `observe` makes them from anything else."""
+    """Finite float64 rows with named columns. `observe` makes them from anything else.
 
-    values: Array  # (rows, columns)
+    Attributes
+    ----------
+    values, columns : the rows and their names: the responses, and then a column for each role.
+    counts : how often each row occurred, in whole numbers. None means once.
+    lines : each row's line in its file, from 1.
+    source : the file's or example's name.
+    notes : what was left out, and why.
+    kept : each row's place in the input, if some were dropped.
+    roles : what the columns that aren't responses are known to hold, such as "trials".
+    failures : the column that was added to the successes to make the trials.
+    counted_by : the column that the counts came from.
+    """
+
+    values: Array
     columns: tuple[str, ...]
-    counts: Array | None = None  # how often each row occurred, in whole numbers; None means once
-    lines: NDArray[np.int64] | None = None  # each row's line in its file, from 1
-    source: str = ""  # the file's or example's name
-    notes: tuple[str, ...] = ()  # what was left out, and why
-    kept: NDArray[np.int64] | None = None  # each row's place in the input, if some were dropped
-    has_trials: bool = False  # whether the columns are known to be successes, then trials
-    failures: str | None = None  # the column that was added to the successes to make the trials
-    counted_by: str | None = None  # the column that the counts came from
+    counts: Array | None = None
+    lines: NDArray[np.int64] | None = None
+    source: str = ""
+    notes: tuple[str, ...] = ()
+    kept: NDArray[np.int64] | None = None
+    roles: tuple[str, ...] = ()
+    failures: str | None = None
+    counted_by: str | None = None
+
+    @property
+    def responses(self) -> tuple[str, ...]:
+        """The names of the columns that a model takes for random."""
+        return self.columns[: len(self.columns) - len(self.roles)]
+
+    @property
+    def occurs(self) -> NDArray[np.bool_]:
+        """Which rows have a count above 0."""
+        return np.ones(len(self.values), bool) if self.counts is None else self.counts > 0
 
     @property
     def n_obs(self) -> int:
+        """The rows, each as often as it occurred."""
         return len(self.values) if self.counts is None else int(self.counts.sum())
 
     @property
@@ -37,20 +62,27 @@ class Observations:
     @property
     def remarks(self) -> tuple[str, ...]:
         """The columns' roles, and the notes."""
-        roles = []
-        if self.has_trials:
+        sentences = []
+        if "trials" in self.roles:
             successes, trials = map(repr, self.columns)
             trials = f"{successes} + {self.failures!r}" if self.failures else trials
-            roles.append(f"Read as {successes} successes out of {trials} trials.")
+            sentences.append(f"Read as {successes} successes out of {trials} trials.")
         if self.counted_by:
-            roles.append(f"Column {self.counted_by!r} says how often each row occurred.")
-        return *roles, *self.notes
+            sentences.append(f"Column {self.counted_by!r} says how often each row occurred.")
+        return *sentences, *self.notes
 
     def repeated(self) -> Array:
         """The values, with each row as often as it occurred."""
-        return (
-            self.values if self.counts is None else self.values.repeat(self.counts.astype(int), 0)
-        )
+        if self.counts is None:
+            return self.values
+        return self.values.repeat(self.counts.astype(int), axis=0)
+
+    def some_columns(self, places: slice | Indices, roles: tuple[str, ...]) -> "Observations":
+        """The columns at these places, of which the last have the `roles`."""
+        if isinstance(places, slice) and places == slice(None):
+            return self
+        names = tuple(np.array(self.columns, object)[places])
+        return replace(self, values=self.values[:, places], columns=names, roles=roles)
 
     def snapshot(self) -> "Observations":
         """The same rows, which no later change to the caller's arrays can reach."""
@@ -66,7 +98,7 @@ class Observations:
             noun, numbers = "row", rows if self.kept is None else self.kept[rows]
         named = ", ".join(map(str, numbers[:MOST_ROWS_NAMED]))
         more = f" and {len(rows) - MOST_ROWS_NAMED:,} more" if len(rows) > MOST_ROWS_NAMED else ""
-        return f"{noun}{'s' * (len(rows) > 1)} {named}{more}"
+        return f"{noun}s {named}{more}" if len(rows) > 1 else f"{noun} {named}"
 
 
 def _read_only(array: Array) -> Array:

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ BAR_AFTER_SECONDS = 1.0
 LINE_AFTER_SECONDS = 3.0  # logs and notebooks get one plain line instead of a bar
 
 _lock = threading.Lock()
-_silencers: list[object] = []
+_silent = ContextVar("silent", default=False)
 
 
 @cache
@@ -32,24 +33,24 @@ def _bars() -> "Progress":
 
 
 def announce(message: str) -> None:
-    if not _silencers:
+    if not _silent.get():
         print(message, file=sys.stderr)
 
 
 @contextmanager
 def silence() -> Iterator[None]:
-    """Show no progress for the stages that begin inside this block."""
-    _silencers.append(None)
+    """Show no progress for the stages that begin inside this block. Other threads go on."""
+    before = _silent.set(True)
     try:
         yield
     finally:
-        _silencers.pop()
+        _silent.reset(before)
 
 
 @contextmanager
 def progress(stage: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Track a stage. Call what this yields with the number of units finished so far."""
-    if _silencers:
+    if _silent.get():
         yield lambda finished: None
         return
     shown: list[TaskID] = []

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,13 @@ from mixcheck.data.observations import Array, Observations
 
 MOST_COLUMNS = 200
 LARGEST_COUNT = 2**53  # float64 holds every whole number up to here
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """An argument as an int, if it is one from `least`."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
+    return int(value)
 
 
 def validate(data: Observations, *, drop_missing: bool) -> Observations:

@@ -14,9 +14,12 @@ ROWS_AT_A_TIME = 100_000
 
 
 def write_csv(frame: "pd.DataFrame", target: str | PathLike[str] | TextIO) -> None:
-    """Write a frame, without its index, to a path or a text stream.
+    """Write CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.
 
-    Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers don't.
+    Parameters
+    ----------
+    frame : the table, whose index is left out.
+    target : a path, or a text stream.
     """
     import pandas as pd  # here, so that importing mixcheck.data stays quick
 
@@ -40,7 +43,7 @@ def _as_cells(column: "pd.Series") -> "pa.Array":
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from mixcheck.data.cells import ANY_NOTATION
+    from mixcheck.data.reading.cells import ANY_NOTATION
 
     if column.dtype.kind in "iuf":
         return pa.array(column).cast(pa.string()).fill_null("")

@@ -1,14 +1,20 @@
-"""Mixtures fitted by hand-written EM. Nothing here imports PyMC."""
+"""Mixtures fitted by hand-written EM. Nothing here imports PyMC.
 
-from mixcheck.em.binomial import Binomial
-from mixcheck.em.bootstrap import Bootstrap, bootstrap
-from mixcheck.em.covariances import DIAG, FULL, SPHERICAL, TIED, Covariance
-from mixcheck.em.families import FAMILIES, family_named
-from mixcheck.em.family import Family, Finding, Parameters
+`engine` is the algorithm, and `families` has each family's formulas. `search` runs EM from many
+starts, and `inference` says how far to trust where it ended.
+"""
+
+from mixcheck.em.families.binomial import Binomial
+from mixcheck.em.families.family import Family, Finding
+from mixcheck.em.families.gaussian.family import Gaussian
+from mixcheck.em.families.gaussian.structures import DIAG, FULL, SPHERICAL, TIED, Covariance
+from mixcheck.em.families.m_steps import ClosedForm, Newton
+from mixcheck.em.families.named import FAMILIES, family_named
+from mixcheck.em.families.parameters import NonNegative, Parameters, Positive, Probability, Real
+from mixcheck.em.families.poisson import Poisson
 from mixcheck.em.fitting import fit
-from mixcheck.em.gaussian import Gaussian
+from mixcheck.em.inference.bootstrap import Bootstrap, bootstrap
 from mixcheck.em.mixture import Mixture
-from mixcheck.em.poisson import Poisson
 from mixcheck.em.result import Fit, Optimum
 from mixcheck.em.simulation import Recovery, Simulation, recover, simulate
 
@@ -20,15 +26,21 @@ __all__ = [
     "TIED",
     "Binomial",
     "Bootstrap",
+    "ClosedForm",
     "Covariance",
     "Family",
     "Finding",
     "Fit",
     "Gaussian",
     "Mixture",
+    "Newton",
+    "NonNegative",
     "Optimum",
     "Parameters",
     "Poisson",
+    "Positive",
+    "Probability",
+    "Real",
     "Recovery",
     "Simulation",
     "bootstrap",

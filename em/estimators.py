@@ -2,19 +2,19 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from copy import deepcopy
-from dataclasses import fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data import Array, InputError, Observations, observe
-from mixcheck.em import Binomial, Family, Fit, Gaussian, Poisson, fit, simulate
-from mixcheck.em.covariances import whiteners
-from mixcheck.em.family import Indices
-from mixcheck.em.loop import MAX_ITER
-from mixcheck.em.simulation import Simulation
+from mixcheck.data import Array, Indices, InputError, Observations, observe
+from mixcheck.em import Binomial, Family, Fit, Gaussian, Poisson, Simulation, fit, simulate
+from mixcheck.em.engine.loop import MAX_ITER
+from mixcheck.em.engine.memberships import Memberships
+from mixcheck.em.estimate import Estimate
+from mixcheck.em.families.gaussian.parameters import whiteners
+from mixcheck.em.result import Recorded
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin
@@ -32,36 +32,45 @@ __all__ = ["BinomialMixture", "GaussianMixture", "PoissonMixture"]
 type RandomState = int | np.random.RandomState | None
 
 
-class _WithoutRows(Observations):
-    """Stands in for the training rows in a pickled estimator."""
+LARGEST_SEED = 2**31 - 1
 
-    def __init__(self, data: Observations) -> None:
-        described = {field.name: getattr(data, field.name) for field in fields(data)}
-        vars(self).update(described, counts=None, lines=None, kept=None, size=data.n_obs)
-        del vars(self)["values"]
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "values":
-            raise InputError("A pickled estimator keeps no training rows. Fit it again for those.")
-        raise AttributeError(name)
+@dataclass(frozen=True)
+class _NoRows:
+    """Stands in for the training rows in a pickled estimator, and only describes them."""
+
+    columns: tuple[str, ...]
+    responses: tuple[str, ...]
+    roles: tuple[str, ...]
+    failures: str | None
+    n_obs: int
+    account: tuple[str, ...]
 
     @property
-    def n_obs(self) -> int:
-        return self.size
+    def values(self) -> NoReturn:
+        raise InputError("A pickled estimator keeps no training rows. Fit it again for those.")
 
 
 def _without_rows(result: Fit) -> Fit:
     """A copy that keeps what sums the rows up, and nothing that belongs to one of them."""
-    if isinstance(result.data, _WithoutRows):
+    data = result.data
+    if isinstance(data, _NoRows):
         return result
-    summaries = ["findings", "degenerate", "icl"]
-    for name in [*summaries, "standard_errors"] if result.errors_are_cheap else summaries:
-        getattr(result, name)  # works it out and keeps it, while there are rows
-    for optimum in result.optima:
-        _ = optimum.degenerate
-    bare = deepcopy(result, {id(result.data): _WithoutRows(result.data)})
-    vars(bare).pop("responsibilities", None)
-    return bare
+    described = _NoRows(
+        data.columns, data.responses, data.roles, data.failures, data.n_obs, data.account
+    )
+    mixture = result.mixture.with_data(cast(Observations, described))
+    errors = result.standard_errors if result.errors_are_cheap else None
+    optima = [
+        replace(optimum, estimate=Estimate(mixture, optimum.theta), recorded=optimum.degenerate)
+        for optimum in result.optima
+    ]
+    return replace(
+        result,
+        estimate=Estimate(mixture, result.theta),
+        optima=tuple(optima),
+        recorded=Recorded(result.degenerate, result.findings, result.icl, errors),
+    )
 
 
 class _Mixture(DensityMixin, BaseEstimator, ABC):
@@ -100,7 +109,7 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)  # so that it gives what `fit(seed=…)` gives
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return int(check_random_state(self.random_state).randint(LARGEST_SEED))
 
     def _observe(self, X: ArrayLike, *, fitting: bool = False) -> Observations:
         values = validate_data(
@@ -110,13 +119,13 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         names = tuple(getattr(self, "feature_names_in_", data.columns))
         return observe(replace(data, columns=names), **self._reading())
 
-    def _evaluate(self, X: ArrayLike) -> tuple[Array, Array]:
-        """Responsibilities and log-densities. scikit-learn has already matched the columns."""
+    def _evaluate(self, X: ArrayLike) -> Memberships:
+        """scikit-learn has already matched the columns."""
         check_is_fitted(self, "result_")
         result, data = self.result_, self._observe(X)
         if data.columns == result.data.columns:  # the fit has settled what these hold
-            data = replace(data, has_trials=result.data.has_trials)
-        return result.mixture.evaluate(result.table, result.family.check(data).values)
+            data = replace(data, roles=result.data.roles)
+        return result.mixture.memberships(result.theta, result.family.resolve(data).values)
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Fit by EM. A degenerate, unconverged or unsettled fit gives a `ConvergenceWarning`."""
@@ -140,6 +149,7 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         return self
 
     def fit_predict(self, X: ArrayLike, y: Any = None) -> Indices:
+        """Fit, and return each row's likeliest component."""
         return self.fit(X).predict(X)
 
     def predict(self, X: ArrayLike) -> Indices:
@@ -148,11 +158,11 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """(rows, K): the probability that each row came from each component."""
-        return self._evaluate(X)[0]
+        return self._evaluate(X).responsibilities
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Each row's log-density."""
-        return self._evaluate(X)[1]
+        return self._evaluate(X).log_density
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The mean log-density of the rows."""
@@ -180,10 +190,20 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
 class GaussianMixture(_Mixture):
     """Like scikit-learn's, but from many starts, to a tight tolerance, and with no `reg_covar`.
 
-    `tol` is a gain in the total log-likelihood, not the mean. With `tol` or `n_init` at None, it
-    follows the size of the data. Fitted: `weights_`, `means_`, `covariances_`, `precisions_`,
-    `precisions_cholesky_`, `converged_`,
-    `n_iter_`, `lower_bound_`, and the `Fit` as `result_`, which loses its rows when pickled.
+    Parameters
+    ----------
+    n_components : K.
+    covariance_type : "full", "tied", "diag" or "spherical".
+    tol : the gain in total log-likelihood, not the mean, at which to stop. None follows the data.
+    max_iter : the most steps from one start.
+    n_init : exactly this many starts. None searches until the best optimum keeps being found.
+    random_state : a whole number gives what `fit` gives with that seed.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : as in scikit-learn.
+    converged_, n_iter_, lower_bound_ : likewise.
+    result_ : the `Fit`, which loses its rows when the estimator is pickled.
     """
 
     def __init__(
@@ -207,8 +227,9 @@ class GaussianMixture(_Mixture):
     def _keep_components(self) -> None:
         covariance = self.result_.parameters["covariance"]
         # As in scikit-learn, U is upper triangular, and the precision is U Uᵀ.
-        whitener = whiteners(self.result_.table[:, :-1], self.result_.mixture.d)
-        root = np.triu((whitener @ self.result_.mixture.units.inverse).mT)
+        declared = self.result_.mixture.product.declared["covariance"]
+        whitener = whiteners(self.result_.theta.components[:, declared.span], declared.units.d)
+        root = np.triu((whitener @ declared.units.inverse).mT)
         self.covariances_ = self._compact(covariance)
         self.precisions_cholesky_ = self._compact(root)
         self.precisions_ = self._compact(root @ root.mT)
@@ -256,7 +277,8 @@ class BinomialMixture(_Mixture):
 
     def _keep_components(self) -> None:
         self.p_ = self.result_.parameters["p"]
-        self._trials_seen = np.unique_counts(self.result_.data.values[:, 1])
+        given = self.result_.family.split(self.result_.data.values).given
+        self._trials_seen = np.unique_counts(given["trials"])
 
     def sample(self, n_samples: int = 1, trials: ArrayLike | None = None) -> Simulation:
         """New rows, and the coin that made each. By default, trials are drawn from the data's."""
@@ -266,11 +288,13 @@ class BinomialMixture(_Mixture):
             seen, rng = self._trials_seen, check_random_state(self.random_state)
             trials = rng.choice(seen.values, n_samples, p=seen.counts / seen.counts.sum())
         values, labels = self._simulate(n_samples, trials)
-        names = list(data.columns)
+        successes, tosses = values.T
+        successes_name, trials_name = data.columns
+        columns = {successes_name: successes, trials_name: tosses}
         if data.failures:
-            names[1], values[:, 1] = data.failures, values[:, 1] - values[:, 0]
-        as_given = getattr(self, "feature_names_in_", sorted(names))  # successes may come last
-        return Simulation(values[:, [names.index(name) for name in as_given]], labels)
+            columns = {successes_name: successes, data.failures: tosses - successes}
+        as_given = getattr(self, "feature_names_in_", sorted(columns))  # successes may come last
+        return Simulation(np.column_stack([columns[name] for name in as_given]), labels)
 
 
 class PoissonMixture(_Mixture):

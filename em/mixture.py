@@ -1,27 +1,31 @@
 """A mixture model bound to its data: what EM, the sampler and the comparison all work on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mixcheck.data import Array, InputError, Observations, observe
-from mixcheck.em import tables
-from mixcheck.em.family import Family, Indices, Parameters, Units
-from mixcheck.em.loop import Climb
-from mixcheck.em.rows import Rows, merge_equal, pieces
-from mixcheck.em.steps import Problem, e_step
+from mixcheck.data import Array, Indices, InputError, Observations, observe
+from mixcheck.data.validation import whole_number
+from mixcheck.em.engine.blocks import pieces
+from mixcheck.em.engine.loop import EMRun
+from mixcheck.em.engine.memberships import Memberships
+from mixcheck.em.engine.native.compiled import is_built_in
+from mixcheck.em.engine.state import Problem, Unconstrained
+from mixcheck.em.engine.steps import parallel_e_step, work_a_row
+from mixcheck.em.families.family import Family
+from mixcheck.em.families.parameters import Parameters, Units
+from mixcheck.em.free_index import FreeIndex
+from mixcheck.em.given import read_parameters, read_weights, reorder
+from mixcheck.em.inference.kernel_check import check_new_family
+from mixcheck.em.rows import Rows
+from mixcheck.em.terms import Product
 
 MOST_COMPONENTS = 50
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
-    return int(value)
+SAME_WEIGHT = 1e-3  # a given weight this close to a held one is taken for it
 
 
 def check_k(k: Any) -> int:
@@ -32,111 +36,126 @@ def check_k(k: Any) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    data: Observations
-    family: Family
+    """K weights, each times a product of terms. `Mixture.of` makes one."""
+
+    product: Product
     k: int
-    units: Units
     held_weights: Array | None = None
 
     @classmethod
     def of(
         cls, X: Any, family: Family, k: int, held_weights: ArrayLike | None = None, **reading: Any
     ) -> "Mixture":
-        """Read X as `observe` does, and refuse what can't be fitted."""
+        """Bind a model to data, and refuse what can't be fitted.
+
+        Parameters
+        ----------
+        X, reading : the rows and how to read them, as in `mixcheck.data.observe`.
+        family, k : the model, such as `Gaussian()` and 3.
+        held_weights : weights that are fixed, and not estimated.
+        """
         if not isinstance(family, Family):
             raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
         k = check_k(k)
-        data = family.check(observe(X, **reading)).snapshot()
-        if data.has_trials and not family.has_trials:
-            raise InputError(f"A {family.name} mixture has no --trials or --failures.")
-        d = len(data.columns)
+        data = family.resolve(observe(X, **reading)).snapshot()
+        d = len(data.responses)
         if data.n_obs < family.rows_needed(d, k):
             bearable = [j for j in range(1, k) if family.rows_needed(d, j) <= data.n_obs]
+            advice = f"Use K={max(bearable)} or less." if bearable else "Add rows."
             raise InputError(
                 f"K={k} needs at least {family.rows_needed(d, k)} rows here, and there are "
-                f"{data.n_obs}. " + (f"Use K={bearable[-1]} or less." if bearable else "Add rows.")
+                f"{data.n_obs}. {advice}"
             )
-        held = None if held_weights is None else tables.read_weights(held_weights, k)
+        held = None if held_weights is None else read_weights(held_weights, k)
         if held is not None and not held.all():
             raise InputError("A held weight can't be 0. Lower K instead.")
-        return cls(data, family, k, family.units(data), held)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Pickle no cache: a kernel's address means nothing in another process."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        product = Product.of(data, family)
+        if not all(is_built_in(type(term.family)) for term in product.terms):
+            check_new_family(product)
+        return cls(product, k, held)
 
     def with_k(self, k: int) -> "Mixture":
         """The same data with other, free, weights. The prepared rows are shared."""
-        other = replace(self, k=k, held_weights=None)
-        vars(other).update(rows=self.rows, problem=self.problem._replace(hold_weights=False))
-        return other
+        return Mixture(self.product, k)
+
+    def with_data(self, data: Observations) -> "Mixture":
+        """The same model on other rows. It keeps its units, so θ means what it did."""
+        return replace(self, product=replace(self.product, data=data))
+
+    @property
+    def data(self) -> Observations:
+        return self.product.data
+
+    @property
+    def family(self) -> Family:
+        return self.product.family
 
     @property
     def d(self) -> int:
-        return len(self.data.columns)
+        """The number of response columns."""
+        return len(self.data.responses)
 
-    @cached_property
+    @property
+    def units(self) -> Units:
+        """Of a mixture of one term."""
+        (term,) = self.product.terms
+        return term.units
+
+    @property
     def rows(self) -> Rows:
-        return merge_equal(Rows(self.data.values, self.data.counts))
+        """The distinct rows, and their counts."""
+        return self.product.rows
 
-    @cached_property
+    # The likelihood
+
+    @property
     def problem(self) -> Problem:
-        return self.problem_on(self.rows)
+        return self._with_weights(self.product.problem)
 
     def problem_on(self, rows: Rows) -> Problem:
-        held = self.held_weights is not None
-        return tables.likelihood_problem(rows, self.family, self.units, held)
+        return self._with_weights(self.product.problem_on(rows))
+
+    def _with_weights(self, problem: Problem) -> Problem:
+        return problem if self.held_weights is None else problem._replace(hold_weights=True)
+
+    @property
+    def work_a_row(self) -> int:
+        return work_a_row(self.k, self.product.width)
+
+    @property
+    def pass_work(self) -> int:
+        """Roughly, the multiplications in one E-step."""
+        return self.problem.counts.size * self.work_a_row
 
     @cached_property
     def log_jacobian(self) -> float:
         """Add this to the kernels' log-likelihood to get it in the user's units."""
-        return self.data.n_obs * self.units.log_jacobian
+        return self.data.n_obs * self.product.log_jacobian
 
-    def log_likelihood(self, table: Array) -> float:
-        return e_step(self.problem, table)[0] + self.log_jacobian
+    def log_likelihood(self, theta: Unconstrained) -> float:
+        in_kernels_units, _ = parallel_e_step(self.problem, theta)
+        return in_kernels_units + self.log_jacobian
 
-    def read(self, given: Mapping[str, ArrayLike]) -> Parameters:
-        """Check a user's parameters against this model."""
-        parameters = tables.read_parameters(given, self.family, self.k, self.d)
-        if self.held_weights is None:
-            return parameters
-        if "weight" in given:
-            rank = np.argsort(np.argsort(self.held_weights, stable=True))
-            parameters = tables.reorder(parameters, parameters["weight"].argsort(stable=True)[rank])
-            if not np.allclose(parameters["weight"], self.held_weights, atol=1e-3):
-                raise InputError(f"The weights are held at {self.held_weights.tolist()}.")
-        return parameters | {"weight": self.held_weights}
+    def memberships(self, theta: Unconstrained, values: Array | None = None) -> Memberships:
+        """Of the data's rows, or of others; averaged over θ's leading axes."""
+        return self.product.memberships(theta, self.data.values if values is None else values)
 
-    def to_table(self, parameters: Parameters) -> Array:
-        return tables.to_table(parameters, self.family, self.units)
-
-    def to_parameters(self, table: Array) -> Parameters:
-        return tables.to_parameters(table, self.family, self.units)
-
-    def evaluate(self, table: Array, values: Array | None = None) -> tuple[Array, Array]:
-        """Responsibilities and log-densities of the data's rows, or of others."""
-        values = self.data.values if values is None else values
-        return tables.evaluate(
-            values, table.reshape(-1, *table.shape[-2:]), self.family, self.units
-        )
-
-    def likeliest(self, table: Array) -> Indices:
+    def likeliest(self, theta: Unconstrained) -> Indices:
         """The likeliest component of each of the distinct `rows`."""
         values = self.rows.values
-        return np.concatenate(
-            [self.evaluate(table, values[piece])[0].argmax(axis=1) for piece in pieces(len(values))]
-        )
+        parts = (self.memberships(theta, values[piece]) for piece in pieces(len(values)))
+        return np.concatenate([part.responsibilities.argmax(axis=1) for part in parts])
 
-    def degenerate(self, run: Climb) -> NDArray[np.bool_]:
+    def degenerate(self, run: EMRun) -> NDArray[np.bool_]:
         """Which components, at a run's end, are collapsing or describe an accident of few rows.
 
         This is the one definition: the search, the findings and saved runs all use it.
         """
-        parameters = self.to_parameters(run.table)
+        parameters = self.constrain(run.theta)
         sizes = parameters["weight"] * self.data.n_obs
         return run.collapsed | self.family.spurious(parameters, sizes)
 
-    def rules_out(self, run: Climb) -> bool:
+    def rules_out(self, run: EMRun) -> bool:
         """Whether a search should pass over this end, however high it is.
 
         A density can gain without bound from a degenerate component. A probability can't, so there
@@ -145,6 +164,47 @@ class Mixture:
         if run.collapsed_at:
             return True
         return self.family.continuous and bool(self.degenerate(run).any())
+
+    # The parameters
+
+    def read(self, given: Mapping[str, ArrayLike]) -> Parameters:
+        """Check a user's parameters against this model."""
+        parameters = read_parameters(given, self.family, self.k, self.d)
+        if self.held_weights is None:
+            return parameters
+        if "weight" in given:
+            rank = np.argsort(np.argsort(self.held_weights, stable=True))
+            parameters = reorder(parameters, parameters["weight"].argsort(stable=True)[rank])
+            if not np.allclose(parameters["weight"], self.held_weights, atol=SAME_WEIGHT):
+                raise InputError(f"The weights are held at {self.held_weights.tolist()}.")
+        return parameters | {"weight": self.held_weights}
+
+    def unconstrain(self, parameters: Parameters) -> Unconstrained:
+        return self.product.unconstrain(parameters)
+
+    def constrain(self, theta: Unconstrained) -> Parameters:
+        return self.product.constrain(theta)
+
+    @cached_property
+    def free(self) -> FreeIndex:
+        is_held = self.held_weights is not None
+        return FreeIndex.of(self.product.declared.values(), self.k, hold_weights=is_held)
+
+    @cached_property
+    def n_parameters(self) -> int:
+        return self.free.size
+
+    @cached_property
+    def own_parameters(self) -> int:
+        """The free parameters that one component shares with no other; 0 if it is alone."""
+        return self.free.own_size
+
+    def on_boundary(self, theta: Unconstrained) -> NDArray[np.bool_]:
+        """(K, P): the entries that have reached the boundary of their range."""
+        limits = self.product.limits
+        return (theta.components == limits.lowest) | (theta.components == limits.highest)
+
+    # The labels
 
     @cached_property
     def exchangeable(self) -> NDArray[np.bool_]:
@@ -160,51 +220,32 @@ class Mixture:
         order[group.argsort(stable=True)] = np.lexsort([location, group])
         return order
 
-    @cached_property
-    def slots(self) -> Indices:
-        """For each entry of a table, its place in the vector of free parameters; −1 if fixed."""
-        components = self.family.slots(self.k, self.d)
-        weights = np.full(self.k, -1)
-        if self.held_weights is None:  # the log of each weight over the last
-            weights[:-1] = components.max() + 1 + np.arange(self.k - 1)
-        labels = np.column_stack([components, weights])
-        return np.ascontiguousarray(np.unique(labels, return_inverse=True)[1] - 1)
+    def in_usual_order(self, theta: Unconstrained) -> Unconstrained:
+        return theta.reordered(self.usual_order(self.constrain(theta)))
+
+    # The rows of every printed table
 
     @property
-    def n_parameters(self) -> int:
-        return int(self.slots.max()) + 1
-
-    @cached_property
-    def own_parameters(self) -> int:
-        """The free parameters that one component shares with no other; 0 if it is alone."""
-        return len(np.setdiff1d(self.slots[0, :-1], [-1, *self.slots[-1]]))
-
-    def move(self, table: Array, step: Array) -> Array:
-        """The table after steps (..., free parameters)."""
-        return table + np.where(self.slots >= 0, step[..., self.slots], 0)
-
-    def gather(self, gradient: Array) -> Array:
-        """A gradient by table entry, as one by free parameter."""
-        return np.bincount(self.slots.ravel() + 1, gradient.ravel())[1:].astype(float)
-
-    def free(self, table: Array) -> Array:
-        """The entry of the table that each free parameter stands for."""
-        return self.gather(table) / self.gather(np.ones(table.shape))
+    def has_free_weights(self) -> bool:
+        return self.held_weights is None and self.k > 1
 
     @cached_property
     def entries(self) -> dict[str, NDArray[np.bool_]]:
-        """The entries that are estimated, which are the rows of every printed table."""
-        free_weights = np.full(self.k, self.held_weights is None and self.k > 1)
-        return {"weight": free_weights, **self.family.free_entries(self.k, self.d)}
+        """Which values of each parameter are estimated."""
+        entries = {"weight": np.full(self.k, self.has_free_weights)}
+        for name, parameter in self.product.declared.items():
+            entries[name] = parameter.kind.estimated(self.k, parameter.units.d)
+        return entries
 
     @cached_property
     def names(self) -> list[str]:
         """Such as weight[0] and mean[1, sugar]."""
-        return [
-            f"{name}[{', '.join([str(k), *(self.data.columns[i] for i in columns)])}]"
-            for name, chosen in self.entries.items()
-            for k, *columns in np.argwhere(chosen)
-        ]
+        names = []
+        for name, estimated in self.entries.items():
+            for component, *places in np.argwhere(estimated):
+                columns = [self.product.declared[name].columns[place] for place in places]
+                names.append(f"{name}[{', '.join([str(component), *columns])}]")
+        return names
 
     def flatten(self, parameters: Parameters) -> Array:
         """The values that `names` names, after any leading axes."""

@@ -1,35 +1,30 @@
 """What `fit` returns."""
 
-from copy import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
 
-from mixcheck.data import Array, InputError, Observations, observe
-from mixcheck.data.folders import plain
-from mixcheck.data.table import name_by_place
-from mixcheck.em import information
-from mixcheck.em.family import Family, Finding, Indices, Parameters
-from mixcheck.em.findings import about_estimate, degenerate_components, unsettled
+from mixcheck.data import Array, Indices, InputError, Observations, observe
+from mixcheck.data.folders import Writers, plain
+from mixcheck.data.names import are_only_places
+from mixcheck.em.engine.state import Unconstrained
+from mixcheck.em.estimate import Estimate
+from mixcheck.em.families.family import Family, Finding
+from mixcheck.em.families.parameters import Parameters
+from mixcheck.em.inference.findings import unsettled
+from mixcheck.em.inference.information import no_standard_errors
 from mixcheck.em.mixture import Mixture
-from mixcheck.em.rows import pieces
-from mixcheck.em.steps import work
+from mixcheck.em.saving import FORMAT, installed_versions, write_files
 
 if TYPE_CHECKING:
     import pandas as pd
 
-CHEAP_WORK = 5e9  # about a second
-
-
-def numbered(d: int) -> list[tuple[str, ...]]:
-    """The names that the columns of an array, and of a headerless file, are given."""
-    return [tuple(f"x{i}" for i in range(d)), tuple(map(name_by_place, range(d)))]
+CHEAP_WORK = 5e9  # multiplications: about a second
 
 
 def as_html(lines: list[str], table: "pd.DataFrame") -> str:
@@ -37,55 +32,94 @@ def as_html(lines: list[str], table: "pd.DataFrame") -> str:
     return "".join(f"<p>{escape(line)}</p>" for line in lines) + table.to_html()
 
 
-class Diagnosis(NamedTuple):
-    """What a fit showed about itself when it was saved."""
+class Recorded(NamedTuple):
+    """What a fit showed when it was saved or pickled.
+
+    A collapse doesn't survive rounding, and a pickled estimator has no rows to work the rest from.
+    """
 
     degenerate: bool
     findings: list[Finding]
+    icl: float | None = None
+    standard_errors: Parameters | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
-    """One place where EM's starts ended."""
+    """One place where runs of EM ended.
 
-    mixture: Mixture = field(repr=False)
-    table: Array = field(repr=False)
-    log_likelihood: float  # of a collapse: at the last step before it
+    Attributes
+    ----------
+    parameters, log_likelihood : there. For a collapse, at the last step before it.
+    starts : how many runs ended there.
+    converged : whether the best of them had stopped gaining.
+    degenerate : whether a component is collapsing, or describes an accident of a few rows.
+    """
+
+    estimate: Estimate = field(repr=False)
+    log_likelihood: float
     starts: int
     converged: bool
     recorded: bool | None = field(default=None, repr=False)  # whether degenerate, if it was loaded
 
-    @cached_property
-    def parameters(self) -> Parameters:
-        return self.mixture.to_parameters(self.table)
+    @property
+    def theta(self) -> Unconstrained:
+        return self.estimate.theta
 
-    @cached_property
+    @property
+    def parameters(self) -> Parameters:
+        return self.estimate.parameters
+
+    @property
     def degenerate(self) -> bool:
-        if self.recorded is None:
-            return len(degenerate_components(self.mixture, self.table)) > 0
-        return self.recorded
+        return self.estimate.degenerate if self.recorded is None else self.recorded
+
+    def summary(self) -> dict[str, Any]:
+        """Its attributes but the parameters, by name."""
+        names = ("log_likelihood", "starts", "converged", "degenerate")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """A maximum-likelihood estimate. Parameters are in the data's units, component axis first."""
+    """A maximum-likelihood estimate, and how EM found it.
 
-    mixture: Mixture
-    table: Array
-    history: Array  # the log-likelihood at the start and after each step
+    Attributes
+    ----------
+    parameters, standard_errors : dicts of arrays, in the data's units, component axis first.
+    log_likelihood, aic, bic, icl : totals, with every constant. For the criteria, lower is better.
+    history : the log-likelihood at the start and after each step.
+    converged : whether EM stopped because it no longer gained.
+    optima : where the search's runs ended, best first; for densities, degenerate ones last.
+    settled : False if the search's budget ended before it kept finding the best.
+    findings : what to know about the fit, each a `code` and a `message`.
+    responsibilities, labels : of the fitted rows, which are in `data`.
+    """
+
+    estimate: Estimate
+    history: Array
     converged: bool
-    optima: tuple[Optimum, ...]  # best first; for densities, degenerate ones last
+    optima: tuple[Optimum, ...]
     seed: int = 0
-    path: Array | None = None
+    path: Unconstrained | None = None  # θ beside each entry of the history, after plain steps
     command: str = ""  # that made it, if a command line did
     versions: dict[str, str] | None = None  # that made it, if it was loaded
-    settled: bool = True  # False if the search's budget ended before it kept finding the best
-    effort: float = 1  # by which that budget was multiplied
+    settled: bool = True
+    effort: float = 1  # by which the search's budget was multiplied
     other_objective: str = ""  # what an estimate from outside maximised, if not this likelihood
-    recorded: Diagnosis | None = None  # if it was loaded; a collapse doesn't survive rounding
+    recorded: Recorded | None = None
+
+    @property
+    def mixture(self) -> Mixture:
+        return self.estimate.mixture
+
+    @property
+    def theta(self) -> Unconstrained:
+        return self.estimate.theta
 
     @property
     def data(self) -> Observations:
+        """A read-only copy of the fitted rows."""
         return self.mixture.data
 
     @property
@@ -96,14 +130,14 @@ class Fit:
     def k(self) -> int:
         return self.mixture.k
 
-    @cached_property
+    @property
     def parameters(self) -> Parameters:
-        return self.mixture.to_parameters(self.table)
+        return self.estimate.parameters
 
     @property
     def steps(self) -> list[Parameters]:
         """The parameters beside each entry of `history`, after plain steps from a given start."""
-        return [] if self.path is None else [self.mixture.to_parameters(t) for t in self.path]
+        return [] if self.path is None else list(map(self.mixture.constrain, self.path.each()))
 
     @property
     def log_likelihood(self) -> float:
@@ -123,34 +157,30 @@ class Fit:
 
     @property
     def bic(self) -> float:
-        """Lower is better."""
         return self.n_parameters * float(np.log(self.data.n_obs)) - 2 * self.log_likelihood
 
-    @cached_property
+    @property
     def icl(self) -> float:
         """BIC, less twice the log-probability of each row's likeliest label, as in mclust."""
-        rows, certainty = self.mixture.rows, 0.0
-        for piece in pieces(len(rows.values)):
-            likeliest = self.mixture.evaluate(self.table, rows.values[piece])[0].max(axis=1)
-            certainty += xlogy(1 if rows.counts is None else rows.counts[piece], likeliest).sum()
-        return self.bic - 2 * float(certainty)
+        if self.recorded and self.recorded.icl is not None:
+            return self.recorded.icl
+        return self.bic - 2 * self.estimate.log_certainty
 
-    @cached_property
+    @property
     def degenerate(self) -> bool:
-        if self.recorded:
-            return self.recorded.degenerate
-        return len(degenerate_components(self.mixture, self.table)) > 0
+        """Whether a component is collapsing, or describes an accident of a few rows."""
+        return (self.recorded or self.estimate).degenerate
 
     @property
     def ruled_out(self) -> bool:
         """Whether its log-likelihood means nothing: a degenerate density's has no bound."""
         return self.family.continuous and self.degenerate
 
-    @cached_property
+    @property
     def findings(self) -> list[Finding]:
         if self.recorded:
             return self.recorded.findings
-        found = about_estimate(self.mixture, self.table)
+        found = list(self.estimate.findings)
         if not self.settled:
             found.append(unsettled("optimum", self.effort))
         if self.converged or self.degenerate:
@@ -161,24 +191,25 @@ class Fit:
         )
         return [Finding("not-converged", message), *found]
 
-    @cached_property
+    @property
     def standard_errors(self) -> Parameters:
         """From the observed information: NaN at a boundary, and away from a proper optimum."""
-        flat = any(found.code == "not-identifiable" for found in self.findings)
-        if self.degenerate or flat or not self.converged:
-            return information.no_standard_errors(self.parameters)
-        return information.standard_errors(self.mixture, self.table)
+        if self.recorded and self.recorded.standard_errors is not None:
+            return self.recorded.standard_errors
+        is_flat = any(finding.code == "not-identifiable" for finding in self.findings)
+        if self.degenerate or is_flat or not self.converged:
+            return no_standard_errors(self.parameters)
+        return self.estimate.standard_errors
 
     @property
     def errors_are_cheap(self) -> bool:
         """Whether to show standard errors unasked: they take two passes a parameter."""
-        cost = self.n_parameters * work(self.mixture.problem, self.table)
-        return cost <= CHEAP_WORK or "standard_errors" in vars(self)
+        return self.n_parameters * self.mixture.pass_work <= CHEAP_WORK
 
-    @cached_property
+    @property
     def responsibilities(self) -> Array:
         """(rows, K): the probability that each row of the data came from each component."""
-        return self.mixture.evaluate(self.table)[0]
+        return self.estimate.responsibilities
 
     @property
     def labels(self) -> Indices:
@@ -186,62 +217,114 @@ class Fit:
 
     def read_rows(self, X: Any, **reading: Any) -> Observations:
         """New rows, with the fitted columns: by name where X has names, else by position."""
-        fitted, names = self.data, self.data.columns
+        fitted = self.data
         is_told = reading.get("trials") is not None or reading.get("failures") is not None
-        if is_told and not fitted.has_trials:
-            raise InputError(f"A {self.family.name} mixture has no --trials or --failures.")
-        if fitted.failures and not is_told and not isinstance(X, Observations):
+        if is_told:
+            self.family.refuse_other_roles(("trials",))
+        elif fitted.failures and not isinstance(X, Observations):
             reading["failures"], is_told = fitted.failures, True
-        names = names[:-1] if is_told else names
-        was_nameless = names in numbered(len(names))
+        names = fitted.responses if is_told else fitted.columns
+        was_nameless = are_only_places(names)
         rows = observe(X, columns=None if was_nameless else names, **reading)
-        if len(rows.columns) != self.mixture.d:
+        if len(rows.columns) != len(fitted.columns):
             raise InputError(
-                f"The fit has {self.mixture.d} columns, and these rows have {list(rows.columns)}."
+                f"The fit has {len(fitted.columns)} columns, and these rows have "
+                f"{list(rows.columns)}."
             )
         if not was_nameless:  # the fit has settled what these columns hold
-            rows = replace(rows, has_trials=fitted.has_trials)
-        return self.family.check(rows)
+            rows = replace(rows, roles=fitted.roles)
+        return self.family.resolve(rows)
 
     def predict_proba(self, X: Any, **reading: Any) -> Array:
-        return self.mixture.evaluate(self.table, self.read_rows(X, **reading).values)[0]
+        """(rows, K): the probability that each new row came from each component.
+
+        X and `reading` are as in `mixcheck.data.observe`. Columns are matched by name.
+        """
+        values = self.read_rows(X, **reading).values
+        return self.mixture.memberships(self.theta, values).responsibilities
 
     def predict(self, X: Any, **reading: Any) -> Indices:
-        """Each row's likeliest component."""
+        """Each new row's likeliest component. The arguments are those of `predict_proba`."""
         return self.predict_proba(X, **reading).argmax(axis=1)
 
     def log_density(self, X: Any, **reading: Any) -> Array:
-        return self.mixture.evaluate(self.table, self.read_rows(X, **reading).values)[1]
+        """Each new row's log-density. The arguments are those of `predict_proba`."""
+        values = self.read_rows(X, **reading).values
+        return self.mixture.memberships(self.theta, values).log_density
 
     def reordered(self, order: ArrayLike) -> "Fit":
         """The same fit, in which component j is this one's order[j]."""
-        path = None if self.path is None else self.path[:, np.asarray(order)]
-        return replace(self, table=self.table[np.asarray(order)], path=path, recorded=None)
-
-    def made_by(self, command: str) -> "Fit":
-        """The same fit, caches included, with the command line that reproduces it."""
-        labelled = copy(self)
-        vars(labelled)["command"] = command
-        return labelled
+        estimate = self.estimate
+        if not np.array_equal(order, np.arange(self.k)):
+            estimate = Estimate(self.mixture, self.theta.reordered(order))
+        path = None if self.path is None else self.path.reordered(order)
+        return replace(self, estimate=estimate, path=path, recorded=None)
 
     def summary(self) -> "pd.DataFrame":
+        """A row for each parameter, with its estimate `em` and its standard error `em_se`."""
         import pandas as pd
 
         flatten = self.mixture.flatten
         columns = {"em": flatten(self.parameters), "em_se": flatten(self.standard_errors)}
         return pd.DataFrame(columns, index=pd.Index(self.mixture.names, name="parameter"))
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `result.json` holds."""
-        from mixcheck.em.saved import fit_record
-
-        return plain(fit_record(self))
+    def to_dict(self, *, slow_errors: bool = False) -> dict[str, Any]:
+        """What `result.json` holds. With `slow_errors`, standard errors however long they take."""
+        data, findings = self.data, [finding._asdict() for finding in self.findings]
+        has_errors = slow_errors or self.errors_are_cheap
+        record = {
+            "format": FORMAT,
+            "family": self.family.name,
+            "family_options": self.family.options,
+            "k": self.k,
+            "n_obs": data.n_obs,
+            "columns": data.columns,
+            "failures": data.failures,
+            "counted_by": data.counted_by,
+            "source": data.source,
+            "notes": data.notes,
+            "held_weights": self.mixture.held_weights,
+            "em": {
+                "log_likelihood": self.log_likelihood,
+                "bic": self.bic,
+                "n_parameters": self.n_parameters,
+                "iterations": self.iterations,
+                "converged": self.converged,
+                "settled": self.settled,
+                "degenerate": self.degenerate,
+                "findings": findings,
+                "parameters": self.parameters,
+                "standard_errors": self.standard_errors if has_errors else None,
+                "history": self.history,
+                "optima": [o.summary() | {"parameters": o.parameters} for o in self.optima],
+            },
+            "findings": findings,
+            "seed": self.seed,
+            "effort": self.effort,
+            "command": self.command,
+            "versions": self.versions or installed_versions(),
+        }
+        return plain(record)
 
     def save(self, folder: str | Path | None = None) -> Path:
-        """Write a run folder, by default a new one under runs/. `compare.load` opens it."""
-        from mixcheck.em.saved import save_run
+        """Write a run, which `mixcheck.compare.load` opens.
 
-        return save_run(self, self.to_dict(), folder, "fit", {})
+        Parameters
+        ----------
+        folder : by default, a new one under runs/. Only an earlier run's files are replaced.
+
+        Returns
+        -------
+        The folder.
+        """
+        return self.save_as("fit", self.to_dict(), folder, {})
+
+    def save_as(
+        self, kind: str, record: Mapping[str, Any], folder: str | Path | None, more: Writers
+    ) -> Path:
+        """`save`, for a result that holds this fit, with its own record and `more` files."""
+        steps = {} if self.path is None else self.mixture.constrain(self.path)
+        return write_files(folder, kind, record, self.data, steps, more)
 
     def _lines(self) -> list[str]:
         state = "converged" if self.converged else "not converged"

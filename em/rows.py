@@ -1,17 +1,17 @@
-"""Rows as the kernels want them: equal rows merged, then cut into blocks that fit the cache."""
+"""Fewer rows that stand for the data: equal ones merged, or a weighted sample."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixcheck.data import Array
-from mixcheck.em.family import Family, Units
+from mixcheck.em.engine.blocks import pieces
 from mixcheck.em.streams import stream
 
-BLOCK = 256  # rows
-LANES = 16  # a vectorised loop takes this many rows at a time
-PIECE = 128 * BLOCK  # rows that NumPy handles at once, so that no temporary is large
 ALWAYS_MERGED = 10_000  # rows
+FEW_REPEATS = 0.95  # the share of rows that are distinct, above which merging doesn't pay
+TINY = 1e-300
 
 
 class Rows(NamedTuple):
@@ -22,9 +22,15 @@ class Rows(NamedTuple):
     def weights(self) -> Array:
         return np.ones(len(self.values)) if self.counts is None else self.counts
 
+    def sample(self, most: int, rng: np.random.Generator) -> Array:
+        """One row an observation, in a random order: all of them, or `most` of them."""
+        running_total = self.weights.cumsum()
+        n_obs = int(running_total[-1])
+        chosen = rng.choice(n_obs, min(n_obs, most), replace=False)
+        return self.values[running_total.searchsorted(chosen, side="right")]
 
-def pieces(rows: int, size: int = PIECE) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, rows, size)]
+    def take(self, which: Any) -> "Rows":
+        return Rows(self.values[which], None if self.counts is None else self.counts[which])
 
 
 def merge_equal(rows: Rows) -> Rows:
@@ -33,8 +39,8 @@ def merge_equal(rows: Rows) -> Rows:
     A long table with few repeats is left as it is: sorting it would cost more than the fit.
     """
     if len(rows.values) > ALWAYS_MERGED and rows.counts is None:
-        probe = rows.values[:: len(rows.values) // ALWAYS_MERGED + 1]
-        if len(merge_equal(Rows(probe, None)).values) > 0.95 * len(probe):
+        sample = rows.values[:: len(rows.values) // ALWAYS_MERGED + 1]
+        if len(merge_equal(Rows(sample, None)).values) > FEW_REPEATS * len(sample):
             return rows
     order = np.lexsort([_sort_key(column) for column in rows.values.T[::-1]])
     values = rows.values.take(order, axis=0)
@@ -58,27 +64,7 @@ def _sort_key(column: Array) -> np.ndarray:
     return column
 
 
-def to_blocks(rows: Rows, family: Family, units: Units) -> tuple[Array, Array]:
-    """Encoded rows (blocks, columns, width) and counts (blocks, width). Padding has count 0."""
-    n = len(rows.values)
-    n_blocks = -(-n // BLOCK)
-    width = -(-n // (n_blocks * LANES)) * LANES
-    counts = np.zeros(n_blocks * width)
-    counts[:n] = 1 if rows.counts is None else rows.counts
-    last = family.encode(rows.values[-1:], units)
-    blocks = np.empty((n_blocks, len(last), width))
-    blocks[-1] = last
-    whole = n // width
-    for piece in pieces(whole, PIECE // BLOCK):
-        into = blocks[:whole][piece]
-        encoded = family.encode(rows.values[piece.start * width :][: len(into) * width], units)
-        into[:] = encoded.reshape(len(last), -1, width).swapaxes(0, 1)
-    if whole < n_blocks:
-        blocks[whole, :, : n - whole * width] = family.encode(rows.values[whole * width :], units)
-    return blocks, counts.reshape(n_blocks, width)
-
-
-def subsample(rows: Rows, family: Family, units: Units, size: int, seed: int) -> Rows:
+def subsample(rows: Rows, view_of: Callable[[Array], Array], size: int, seed: int) -> Rows:
     """About `size` rows, counted up to stand for all. Half are chosen for lying far out, so that
     small clusters and outliers are seen (a lightweight coreset: Bachem, Lucic and Krause, 2018).
     """
@@ -87,9 +73,9 @@ def subsample(rows: Rows, family: Family, units: Units, size: int, seed: int) ->
     rng = stream(seed, "subsample")
     values, counts = [], []
     for piece in pieces(len(rows.values)):
-        part = Rows(rows.values[piece], None if rows.counts is None else rows.counts[piece])
-        view, weights = family.views(part.values, units)[-1], part.weights
-        far = weights * ((view - view.mean(axis=1, keepdims=True)) ** 2).sum(axis=0) + 1e-300
+        part = rows.take(piece)
+        view, weights = view_of(part.values), part.weights
+        far = weights * ((view - view.mean(axis=1, keepdims=True)) ** 2).sum(axis=0) + TINY
         wanted = size * len(weights) / len(rows.values)
         chance = np.minimum(wanted / 2 * (weights / weights.sum() + far / far.sum()), 1)
         kept = np.flatnonzero(rng.random(len(chance)) < chance)

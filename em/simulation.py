@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data import Array, InputError
-from mixcheck.em.family import Family, Indices, Parameters
-from mixcheck.em.matching import match
-from mixcheck.em.mixture import whole_number
+from mixcheck.data import Array, Indices, InputError
+from mixcheck.data.validation import whole_number
+from mixcheck.em.families.family import Family, Given
+from mixcheck.em.families.parameters import Parameters
+from mixcheck.em.given import read_parameters, reorder
 from mixcheck.em.result import Fit
-from mixcheck.em.tables import read_parameters, reorder
+from mixcheck.em.search.matching import match
 
 MOST_ROWS = 50_000_000
 
@@ -19,17 +20,26 @@ type Seed = int | np.random.SeedSequence | np.random.Generator
 
 
 class Simulation(NamedTuple):
+    """Simulated `values` (rows, columns), and the `labels` of the components that made them."""
+
     values: Array
     labels: Indices
 
 
 class Recovery(NamedTuple):
-    """A fit on the truth's labels."""
+    """A fit on the truth's labels.
+
+    Attributes
+    ----------
+    truth, estimate : both sets of parameters, in the truth's order.
+    order : true component j is the fit's order[j].
+    right_share : of the rows, those whose likeliest component is the one that made them.
+    """
 
     truth: Parameters
     estimate: Parameters
-    order: Indices  # true component j is the fit's order[j]
-    right_share: float  # of rows whose likeliest component is the one that made them
+    order: Indices
+    right_share: float
 
 
 def simulate(
@@ -40,42 +50,73 @@ def simulate(
     trials: ArrayLike | None = None,
     seed: Seed = 0,
 ) -> Simulation:
-    """Draw n rows. Coins need `trials`: one number, or one for each row."""
-    truth = read_parameters(parameters, family)
-    like = None
-    if whole_number("n", n, 1) > MOST_ROWS:
-        raise InputError(f"Can't simulate {n:,} rows: the limit is {MOST_ROWS:,}.")
+    """Draw rows from a mixture.
+
+    Parameters
+    ----------
+    family : such as `Gaussian()`.
+    parameters : a dict like a fit's. Weights default to equal.
+    n : the number of rows.
+    trials : for coins, one number, or one for each row.
+    seed : a number, or a NumPy generator.
+
+    Returns
+    -------
+    The `values`, and the `labels` of the components that made them.
+    """
+    truth, given = read_parameters(parameters, family), {}
+    _check_size(whole_number("n", n, 1))
     if trials is not None:
         tosses = np.asarray(trials, float)
         if tosses.shape not in ((), (n,)) or not ((tosses >= 0) & (tosses % 1 == 0)).all():
             raise InputError(f"trials must be one whole number from 0, or {n} of them.")
-        like = np.broadcast_to(tosses, n)[:, None]
-    return draw_rows(family, truth, n, like, seed)
+        given["trials"] = np.broadcast_to(tosses, n)
+    if lacking := [role for role in family.roles if role not in given]:
+        raise InputError(
+            f"Simulating a {family.name} mixture needs {lacking[0]}: one number, or one a row."
+        )
+    return _draw(family, truth, n, {role: given[role] for role in family.roles}, seed)
 
 
-def draw_rows(
-    family: Family, truth: Parameters, n: int, like: Array | None, seed: Seed
-) -> Simulation:
-    """`simulate` without its checks, for parameters that are known to be sound."""
+def _check_size(n: int) -> None:
+    if n > MOST_ROWS:
+        raise InputError(f"Can't simulate {n:,} rows: the limit is {MOST_ROWS:,}.")
+
+
+def _draw(family: Family, truth: Parameters, n: int, given: Given, seed: Seed) -> Simulation:
     rng = np.random.default_rng(seed)
     labels = rng.choice(len(truth["weight"]), size=n, p=truth["weight"])
-    return Simulation(family.draw(truth, labels, rng, like), labels)
+    responses = family.draw(truth, labels, given, rng)
+    return Simulation(np.column_stack([responses, *given.values()]) if given else responses, labels)
+
+
+def rows_like(like: Array, family: Family, parameters: Parameters, seed: Seed) -> Array:
+    """A row from the mixture for each of these, with the same trials."""
+    return _draw(family, parameters, len(like), family.split(like).given, seed).values
 
 
 def replicate(result: Fit, seed: Seed) -> Array:
-    """Data like the fit's own (as many rows, the same trials), drawn from its estimate."""
-    data = result.data
-    if data.n_obs > MOST_ROWS:
-        raise InputError(f"Can't simulate {data.n_obs:,} rows: the limit is {MOST_ROWS:,}.")
-    return draw_rows(result.family, result.parameters, data.n_obs, data.repeated(), seed).values
+    """Data like the fit's own, drawn from its estimate."""
+    _check_size(result.data.n_obs)
+    return rows_like(result.data.repeated(), result.family, result.parameters, seed)
 
 
 def recover(result: Fit, truth: Mapping[str, ArrayLike], labels: ArrayLike) -> Recovery:
-    """Match a fit to the parameters and labels that made its data."""
+    """Match a fit to what made its data, by the rows that its components hold.
+
+    Parameters
+    ----------
+    result : a fit of simulated rows.
+    truth, labels : the parameters that they were drawn from, and each row's component.
+
+    Returns
+    -------
+    The `truth` and the `estimate` in one order, and the share of rows that are labelled rightly.
+    """
     mixture = result.mixture
     known = read_parameters(truth, mixture.family, mixture.k, mixture.d)
-    expected = mixture.evaluate(mixture.to_table(known))[0]
+    expected = mixture.memberships(mixture.unconstrain(known)).responsibilities
     every_swap = np.ones((mixture.k, mixture.k), bool)
-    order, _ = match(expected, result.responsibilities, np.ones(len(expected)), every_swap)
-    right = result.labels == order[np.asarray(labels)]
-    return Recovery(known, reorder(result.parameters, order), order, float(right.mean()))
+    order = match(expected, result.responsibilities, np.ones(len(expected)), every_swap).order
+    is_right = result.labels == order[np.asarray(labels)]
+    return Recovery(known, reorder(result.parameters, order), order, float(is_right.mean()))

@@ -1,16 +1,21 @@
 """The Bayesian side: PyMC models, their priors, the search for modes, and sampling."""
 
-from mixcheck.models.binomial import BinomialPrior
-from mixcheck.models.gaussian import GaussianPrior
+from mixcheck.models.families.binomial import BinomialPrior
+from mixcheck.models.families.distributions import Beta, Gamma, LogNormal, Normal
+from mixcheck.models.families.gaussian.prior import GaussianPrior
+from mixcheck.models.families.named import prior_for
+from mixcheck.models.families.poisson import PoissonPrior
+from mixcheck.models.families.prior import Prior
 from mixcheck.models.model import build_model
-from mixcheck.models.poisson import PoissonPrior
-from mixcheck.models.prior import Prior
-from mixcheck.models.priors import prior_for
 from mixcheck.models.sampling import sample
 
 __all__ = [
+    "Beta",
     "BinomialPrior",
+    "Gamma",
     "GaussianPrior",
+    "LogNormal",
+    "Normal",
     "PoissonPrior",
     "Prior",
     "build_model",

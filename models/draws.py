@@ -5,15 +5,24 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mixcheck.data import Array
-from mixcheck.em.family import Indices
+from mixcheck.data import Array, Indices
+from mixcheck.em.engine.state import Unconstrained
 
 type SamplerName = Literal["fast", "pymc", "given"]
 
 
+def evenly_spaced(total: int, most: int) -> Indices:
+    return np.linspace(0, total - 1, min(most, total)).astype(int)
+
+
+def given_settings(**settings: Any) -> dict[str, Any]:
+    """Those that aren't left to the sampler."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
 @dataclass(frozen=True, eq=False)
 class Draws:
-    tables: Array  # (chains, draws, K, width)
+    theta: Unconstrained  # with the leading axes (chains, draws)
     statistics: dict[str, np.ndarray]  # each (chains, draws); only the log-likelihood is sure
     settings: dict[str, Any]
     sampler: SamplerName
@@ -23,12 +32,17 @@ class Draws:
 
     def permuted(self, order: Indices) -> "Draws":
         """Component j of each draw becomes its order[chain, draw, j]."""
-        return replace(self, tables=np.take_along_axis(self.tables, order[..., None], axis=2))
+        return replace(self, theta=self.theta.reordered(order))
 
-    def highest(self) -> Array:
+    def highest(self) -> Unconstrained:
         """The draw of greatest posterior density or, if that wasn't recorded, likelihood."""
-        heights = self.statistics.get("lp", self.statistics["total_log_likelihood"])
-        return self.tables[np.unravel_index(heights.argmax(), heights.shape)].copy()
+        log_density = self.statistics.get("lp", self.statistics["total_log_likelihood"])
+        return self.theta.at(np.unravel_index(log_density.argmax(), log_density.shape))
+
+    def thinned(self, most: int) -> Unconstrained:
+        """Up to `most` evenly spaced draws, along one axis."""
+        pooled = self.theta.reshaped(-1)
+        return pooled.at(evenly_spaced(len(pooled.log_weight), most))
 
     @property
     def unknowns(self) -> list[str]:

@@ -1,26 +1,45 @@
 """The PyMC model: the same mixture as EM's, with the labels summed out."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data import InputError
-from mixcheck.em import Family, Mixture
-from mixcheck.models.prior import Prior
-from mixcheck.models.priors import PriorLike, prior_for
+from mixcheck.data import Array, InputError
+from mixcheck.em import Family, Mixture, Parameters
+from mixcheck.em.families.family import Given
+from mixcheck.models.families.named import PriorLike, prior_for
+from mixcheck.models.families.prior import Prior
 
 if TYPE_CHECKING:
     import pymc as pm
 
 MOST_ROWS = 20_000_000
+SHARED = "_shared"  # after a parameter's name: the one number that stands for every component's
+
+
+class Observed(NamedTuple):
+    """The data with one entry an observation."""
+
+    responses: np.ndarray
+    dims: tuple[str, ...]
+    given: Given
+
+
+def observed_data(mixture: Mixture) -> Observed:
+    family = mixture.family
+    responses, given = family.split(mixture.data.repeated())
+    if not family.continuous:
+        responses = responses.astype(np.int64)
+    if any(family.dims.values()):
+        return Observed(responses, ("obs", "feature"), given)
+    return Observed(responses.squeeze(axis=1), ("obs",), given)
 
 
 def coordinates(mixture: Mixture) -> dict[str, Any]:
     """The dims avoid `component`, `column` and `row`, which ArviZ keeps for its plots."""
-    named = {
-        dim: list(mixture.data.columns) for dims in mixture.family.dims.values() for dim in dims
-    }
+    declared = mixture.product.declared.values()
+    named = {dim: list(parameter.columns) for parameter in declared for dim in parameter.kind.dims}
     return {"cluster": np.arange(mixture.k), **named}
 
 
@@ -33,9 +52,19 @@ def build_model(
     held_weights: ArrayLike | None = None,
     **reading: Any,
 ) -> "pm.Model":
-    """An ordinary pm.Model, whose variables have EM's names and the data's units.
+    """The mixture as an ordinary PyMC model, with the labels summed out.
 
-    Counted rows are repeated, so that `observed` has one entry an observation.
+    Parameters
+    ----------
+    X, reading : the rows and how to read them, as in `mixcheck.data.observe`.
+    family, k : the model, such as `Gaussian()` and 3.
+    prior : a `Prior`, or a dict of the numbers to replace in the default one.
+    held_weights : weights that are fixed, and not estimated.
+
+    Returns
+    -------
+    A `pm.Model` whose variables have EM's names and the data's units. Counted rows are repeated,
+    so that `observed` has one entry an observation.
     """
     return model_of(Mixture.of(X, family, k, held_weights, **reading), prior_for(family, prior))
 
@@ -45,17 +74,29 @@ def model_of(mixture: Mixture, prior: Prior) -> "pm.Model":
 
     if mixture.data.n_obs > MOST_ROWS:
         raise InputError(f"A pm.Model holds at most {MOST_ROWS:,} rows. `sample` takes more.")
-    observed, constants = prior.split(mixture.data.repeated())
+    responses, dims, given = observed_data(mixture)
 
-    with pm.Model(coords={**coordinates(mixture), "obs": np.arange(len(observed))}) as model:
-        if mixture.held_weights is None and mixture.k > 1:
+    with pm.Model(coords={**coordinates(mixture), "obs": np.arange(len(responses))}) as model:
+        if mixture.has_free_weights:
             weight = pm.Dirichlet("weight", np.full(mixture.k, prior.concentration), dims="cluster")
         else:
             fixed = np.ones(1) if mixture.held_weights is None else mixture.held_weights
             weight = pm.Deterministic("weight", pm.math.as_tensor(fixed), dims="cluster")
-        given = {name: pm.Data(name, values, dims="obs") for name, values in constants.items()}
-        components = prior.declare(mixture, given)
-        dims = ("obs", "feature")[: observed.ndim]
-        floats = observed.astype(float)  # PyMC would cut integers to 32 bits
-        pm.Mixture("observed", w=weight, comp_dists=components, observed=floats, dims=dims)
+        # Data go in as floats, since PyMC would cut integers to 32 bits.
+        arguments = {role: pm.Data(role, row, dims="obs")[:, None] for role, row in given.items()}
+        for name, distribution in prior.distributions(mixture).items():
+            kind = mixture.product.declared[name].kind
+            if kind.shared and not kind.dims:
+                copies = distribution.declare(name + SHARED, None) * np.ones(mixture.k)
+                arguments[name] = pm.Deterministic(name, copies, dims="cluster")
+            else:
+                arguments[name] = distribution.declare(name, ("cluster", *kind.dims))
+        components = prior.likelihood(**arguments)
+        pm.Mixture("observed", weight, components, observed=responses.astype(float), dims=dims)
     return model
+
+
+def free_values(model: "pm.Model", parameters: Parameters) -> dict[str, Array]:
+    """These parameters, as values of the free variables of one of our models."""
+    shared = {name + SHARED: values[0] for name, values in parameters.items()}
+    return {variable.name: (parameters | shared)[variable.name] for variable in model.free_RVs}

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mixcheck.report.figures import *  # noqa: F403
-    from mixcheck.report.page import render as render
+    from mixcheck.report.pages.run import render as render
 
 
 def __getattr__(name: str) -> Any:
     if name == "render":
-        return import_module("mixcheck.report.page").render
+        return import_module("mixcheck.report.pages.run").render
     if name == "__all__":
         return ["render", *import_module("mixcheck.report.figures").__all__]
     if name.startswith("plot_") and name in __getattr__("__all__"):

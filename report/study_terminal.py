@@ -4,14 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.compare import Study
-from mixcheck.compare.verdict import VERDICTS
-from mixcheck.report.terminal import say, show_rows
+from mixcheck.report.runs import Studied
+from mixcheck.report.terminal import VERDICT_STYLES, say, show_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMATS = dict.fromkeys(["coverage", *VERDICTS], (".0%", ".0%"))
+FORMATS = dict.fromkeys(["coverage", *VERDICT_STYLES], (".0%", ".0%"))
 MOST_LINES = 120  # of the summary
 
 
@@ -21,7 +20,8 @@ def _cell(row: Mapping[str, Any], name: str) -> Any:
     if error is None or math.isnan(value):
         return value
     of_value, of_error = FORMATS.get(name, (".3g", ".2g"))
-    return format(value, of_value) + f" ± {error:{of_error}}" * (not math.isnan(error))
+    text = format(value, of_value)
+    return text if math.isnan(error) else f"{text} ± {error:{of_error}}"
 
 
 def _show(table: "pd.DataFrame") -> None:
@@ -29,7 +29,7 @@ def _show(table: "pd.DataFrame") -> None:
     show_rows(names, ([_cell(row, name) for name in names] for row in table.to_dict("records")))
 
 
-def show_study(study: Study) -> None:
+def show_study(study: Studied) -> None:
     spec = study.spec
     say((spec.name, "bold"), f": {spec.record['family']} mixtures. ± is the Monte Carlo error.")
     _show(study.summary.drop(columns=["replicates", "failed", "degenerate"]).head(MOST_LINES))

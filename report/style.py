@@ -22,6 +22,7 @@ INK, GREY, PALE = "#1c2128", "#6e7781", "#d9dee3"
 
 WIDTH = 4.8  # inches: legible on a phone, and two abreast on a desk or on paper
 LONGEST_LABEL = 24
+MOST_DOTS = 600  # more become a bitmap, which keeps the page small
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 SETTINGS: dict[str, Any] = {
     "font.size": 9,

@@ -11,8 +11,8 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mixcheck.compare import Comparison, Selection
     from mixcheck.em import Finding, Fit, Recovery
+    from mixcheck.report.runs import Compared, Selected
 
 VERDICT_STYLES = {
     "agree": "bold green",
@@ -64,14 +64,14 @@ def show_frame(frame: "pd.DataFrame") -> None:
 
 def _show_data(em: "Fit", with_k: bool = True) -> None:
     data, options = em.data, "".join(f" ({value})" for value in em.family.options.values())
-    model = f"{em.family.name}{options} mixture" + f", K={em.k}" * with_k
-    say((data.source or "data", "bold"), f": {model}, {data.n_obs:,} rows")
+    model, k = f"{em.family.name}{options} mixture", f", K={em.k}" if with_k else ""
+    say((data.source or "data", "bold"), f": {model}{k}, {data.n_obs:,} rows")
     for sentence in data.account:
         say(sentence)
 
 
-def _show_height(em: "Fit", label: str) -> None:
-    steps = f" after {em.iterations} steps" * (em.iterations > 0)
+def _show_likelihood(em: "Fit", label: str) -> None:
+    steps = f" after {em.iterations} steps" if em.iterations else ""
     state = "converged" if em.converged else "not converged"
     say(f"{label}: log-likelihood {em.log_likelihood:,.4f}, BIC {em.bic:,.2f}, {state}{steps}")
 
@@ -84,15 +84,19 @@ def _show_findings(findings: Iterable["Finding"]) -> None:
 def _show_optima(em: "Fit", accepted: Iterable[bool] = ()) -> None:
     marks, listed = list(accepted) or [False] * len(em.optima), []
     for optimum, passes in zip(em.optima[:MOST_OPTIMA], marks, strict=False):
-        note = ", degenerate" * optimum.degenerate + ", accepted" * passes
-        listed.append(f"{optimum.log_likelihood:,.2f} ({optimum.starts}{note})")
-    more = f" and {len(em.optima) - MOST_OPTIMA} more" * (len(em.optima) > MOST_OPTIMA)
+        notes = [str(optimum.starts)]
+        if optimum.degenerate:
+            notes.append("degenerate")
+        if passes:
+            notes.append("accepted")
+        listed.append(f"{optimum.log_likelihood:,.2f} ({', '.join(notes)})")
+    more = f" and {len(em.optima) - MOST_OPTIMA} more" if len(em.optima) > MOST_OPTIMA else ""
     say(f"EM's optima (starts): {', '.join(listed)}{more}")
 
 
 def show_fit(em: "Fit") -> None:
     _show_data(em)
-    _show_height(em, "EM")
+    _show_likelihood(em, "EM")
     columns = {"parameter": em.mixture.names, "em": em.mixture.flatten(em.parameters).tolist()}
     if em.errors_are_cheap:
         columns["em_se"] = em.mixture.flatten(em.standard_errors).tolist()
@@ -101,9 +105,9 @@ def show_fit(em: "Fit") -> None:
     _show_findings(em.findings)
 
 
-def show_comparison(check: "Comparison") -> None:
+def show_comparison(check: "Compared") -> None:
     _show_data(check.em)
-    _show_height(check.em, "Given estimate" if check.given else "EM")
+    _show_likelihood(check.em, "Given estimate" if check.given else "EM")
     shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
     show_frame(check.table.filter([*shown, "r_hat", "ess_bulk"]))
     sampler, rows = check.posterior, check.memberships
@@ -118,7 +122,9 @@ def show_comparison(check: "Comparison") -> None:
     _show_optima(check.em, check.optima["accepted"].tolist())
     if len(check.modes) > 1 and check.modes["mass"].notna().all():
         masses = zip(check.modes["mass"], check.modes["sampled"], strict=True)
-        listed = [f"{mass:.2g}" + " (left out)" * (not sampled) for mass, sampled in masses]
+        listed = [
+            f"{mass:.2g}" if sampled else f"{mass:.2g} (left out)" for mass, sampled in masses
+        ]
         say(f"Posterior modes, by mass: {', '.join(listed)}")
     for sentence in sampler["unknowns"]:
         say(sentence)
@@ -141,7 +147,7 @@ def show_samplers(name: str, table: "pd.DataFrame", pymc_verdict: str) -> None:
     say()
 
 
-def show_selection(selection: "Selection") -> None:
+def show_selection(selection: "Selected") -> None:
     _show_data(selection.best, with_k=False)
     show_frame(selection.table)
     _show_findings(selection.findings)

@@ -1,10 +1,14 @@
 """The layout's rules, and the manual's examples."""
 
 import ast
+import inspect
 import re
 import shlex
 import sys
 import tomllib
+from collections import Counter
+from graphlib import TopologicalSorter
+from importlib import import_module
 from importlib.metadata import packages_distributions
 from itertools import chain
 from pathlib import Path
@@ -16,12 +20,12 @@ from mixcheck.data import EXAMPLES
 from mixcheck.em import FAMILIES
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["data", "em", "models", "compare", "report", "cli"]
+LAYERS = ["data", "em", "models", "report", "compare", "cli"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def imports(layer):
-    for path in (ROOT / layer).glob("*.py"):
+    for path in (ROOT / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 assert not getattr(node, "level", 0), f"{path} has a relative import"
@@ -36,6 +40,50 @@ def imports(layer):
 def test_a_layer_imports_only_from_those_above_it(layer):
     used = {name[1] for name in imports(layer) if name[0] == "mixcheck"}
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+SOURCES = [path.relative_to(ROOT) for layer in LAYERS for path in (ROOT / layer).rglob("*.py")]
+
+
+def module_of(path):
+    return ".".join(["mixcheck", *path.with_suffix("").parts]).removesuffix(".__init__")
+
+
+def test_no_import_is_circular_even_inside_a_function():
+    modules, graph = set(map(module_of, SOURCES)), {}
+    for path in SOURCES:
+        used = graph[module_of(path)] = set()
+        for node in ast.walk(ast.parse((ROOT / path).read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                used |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                inner = [f"{node.module}.{alias.name}" for alias in node.names]
+                used |= {name if name in modules else node.module for name in inner}
+    assert set(TopologicalSorter(graph).static_order()) >= modules
+
+
+def test_no_folder_is_crowded_and_each_is_installed():
+    sizes = Counter(path.parent for path in SOURCES)
+    assert max(sizes.values()) <= 16
+    packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    assert set(packages["packages"]) == {module_of(folder / "__init__.py") for folder in sizes}
+
+
+def test_importing_sets_no_warning_filter():
+    assert not [
+        path
+        for path in SOURCES
+        if re.search(r"^warnings\.", (ROOT / path).read_text(encoding="utf-8"), re.M)
+    ]
+
+
+@pytest.mark.parametrize("layer", ["data", "em", "models", "compare"])
+def test_public_functions_document_each_parameter(layer):
+    package = import_module(f"mixcheck.{layer}")
+    for name in package.__all__:
+        if inspect.isfunction(function := getattr(package, name)):
+            words = set(re.findall(r"\w+", function.__doc__))
+            assert set(inspect.signature(function).parameters) <= words, name
 
 
 def test_every_imported_package_is_declared():

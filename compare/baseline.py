@@ -1,0 +1,78 @@
+"""What estimates are held against: our best fit, the posterior, and other models of the data."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_healthy
+from mixcheck.compare.draws.sources import Source
+from mixcheck.compare.findings.outliers import outliers
+from mixcheck.compare.findings.predictive import poor_fit
+from mixcheck.compare.findings.rivals import larger_models, more_components, smaller_model
+from mixcheck.data.progress import progress
+from mixcheck.em import Finding, Fit
+from mixcheck.em.fitting import fit_mixture, improved
+from mixcheck.models.posterior import Posterior
+
+MOST_EXCHANGED = 4  # of each search's best ends, which the other then starts from
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """None of it depends on the estimate, so one baseline can check many."""
+
+    own: Fit  # the best optimum known
+    posterior: Posterior  # with all the modes known
+    larger: list[Fit]  # with more components
+    source: Source
+
+    @classmethod
+    def of(
+        cls, posterior: Posterior, own: Fit | None = None, source: Source = sample_until_healthy
+    ) -> "Baseline":
+        """Search for optima and for modes apart, and then let each search learn from the other.
+
+        `own` is our fit, if it has been made already.
+        """
+        own = own or fit_mixture(posterior.mixture, seed=posterior.seed, effort=posterior.effort)
+        with progress("Trying more components"):
+            larger = larger_models(own)
+        starts = [mode.top.theta for mode in posterior.modes[:MOST_EXCHANGED]]
+        # A larger model may have won only by finding what our search missed.
+        for rival in larger:
+            if rival.k == own.k + 1 and rival.bic < own.bic and own.mixture.held_weights is None:
+                starts += [rival.theta.without(c) for c in range(rival.k)]
+        own = improved(own, starts)
+        optima = [o.theta for o in own.optima[:MOST_EXCHANGED] if not o.degenerate]
+        return cls(own, posterior.revealed_by(optima), larger, cache(source))
+
+    def informed_by(self, estimate: Fit) -> "Baseline":
+        """This baseline, unless the estimate reveals an optimum or a mode that was missed."""
+        own = improved(self.own, [estimate.theta])
+        posterior = self.posterior.revealed_by([estimate.theta])
+        if own is self.own and posterior is self.posterior:
+            return self
+        return replace(self, own=own, posterior=posterior)
+
+    @property
+    def sampled(self) -> SampledPosterior:
+        return self.source(self.posterior)
+
+    @property
+    def settled(self) -> bool:
+        return self.own.settled and self.posterior.known.settled
+
+    @cached_property
+    def smaller(self) -> Fit | None:
+        with progress("Trying fewer components"):
+            return smaller_model(self.own)
+
+    @cached_property
+    def misfits(self) -> list[Finding]:
+        """What shows that the model is wrong for these data, whatever the estimate."""
+        sampled = self.sampled
+        with progress("Checking the model against the data"):
+            return [
+                *outliers(self.own, sampled),
+                *more_components(self.own, self.larger),
+                *poor_fit(self.own, sampled),
+            ]

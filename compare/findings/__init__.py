@@ -1,0 +1,1 @@
+"""Each check that takes a second opinion. `collect` runs them all."""

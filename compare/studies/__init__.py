@@ -1,0 +1,1 @@
+"""EM against the posterior, over many data sets with a known truth."""

@@ -1,0 +1,1 @@
+"""Files and dataframes to tables, and tables to numbers."""

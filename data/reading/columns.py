@@ -1,0 +1,100 @@
+"""Observations from a table: which columns to fit, and their cells as numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from mixcheck.data.errors import InputError
+from mixcheck.data.names import Wanted, choose, listed
+from mixcheck.data.observations import Observations
+from mixcheck.data.reading.cells import (
+    Notation,
+    guess_notation,
+    holds_text,
+    is_number,
+    sample,
+    to_numbers,
+)
+from mixcheck.data.reading.measurements import (
+    Column,
+    measurements,
+    refuse_labelled_total,
+    refuse_unlabelled_total,
+)
+from mixcheck.data.reading.table import Table
+
+LONGEST_CELL_QUOTED = 40
+
+
+def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: bool) -> Observations:
+    """The columns to fit, followed by those with a role. `counted` rows have their counts."""
+    if table.frame.empty:
+        raise InputError(f"There is nothing to fit: {table.source or 'the table'} has no rows.")
+    is_headerless = not table.named and table.lines is not None
+    choice = choose(wanted, table.names, named=table.named, numbered=is_headerless)
+    data = Observations(np.empty((len(table.frame), 0)), (), None, table.lines, table.source)
+    refuse_labelled_total(table.frame, data)
+    places = [*choice.columns, *choice.roles.values()]
+    cells = {place: _blanked(table.frame.iloc[:, place], missing) for place in places}
+    texts = [cell for column in cells.values() for cell in sample(column, str)]
+    notation = Notation(table.decimal, grouped=True) if table.decimal else guess_notation(texts)
+
+    def read(place: int) -> Column:
+        return Column(choice.names[place], cells[place], *to_numbers(cells[place], notation))
+
+    text = [] if wanted.columns else [place for place in choice.columns if _is_text(cells[place])]
+    left_out = [f"column {choice.names[place]!r}, which holds text" for place in text]
+    chosen = [read(place) for place in choice.columns if place not in text]
+    if not wanted.columns:
+        if table.may_be_decimals and not wanted.roles:
+            raise InputError(
+                "Each line could be one number with a decimal comma, or two whole numbers. "
+                "Give --decimal ',' for one column, or --separator ',' for two."
+            )
+        chosen = measurements(chosen, left_out, counted=counted)
+    if not chosen:
+        why = f"left out {'; '.join(left_out[:3])}" if left_out else "each has another role"
+        raise InputError(f"No column is left to fit: {why}. Name some with --columns.")
+    chosen += map(read, choice.roles.values())
+    names = [column.name for column in chosen]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"Several columns are named {listed(repeated)}. Rename all but one.")
+    for column in chosen:
+        _refuse_unreadable(column, table, data)
+
+    values = np.column_stack([column.values for column in chosen])
+    notes = (*table.notes, *(f"Left out {why}." for why in left_out))
+    data = replace(data, values=values, columns=tuple(names), notes=notes)
+    if table.lines is not None and not counted:
+        refuse_unlabelled_total(data)
+    return data
+
+
+def _blanked(cells: pd.Series, missing: list[str]) -> pd.Series:
+    if missing and holds_text(cells):
+        return cells.mask(cells.astype("str").str.strip().str.casefold().isin(missing))
+    return cells
+
+
+def _is_text(cells: pd.Series) -> bool:
+    """Whether words fill most of a column. Fewer words than that are typos."""
+    filled = [] if cells.dtype.kind in "iuf" else sample(cells)
+    return sum(map(is_number, filled)) < len(filled) / 2
+
+
+def _refuse_unreadable(column: Column, table: Table, data: Observations) -> None:
+    rows = np.flatnonzero(column.unreadable)
+    if len(rows) == 0:
+        return
+    cell = str(column.cells.iloc[rows[0]])
+    others = f", like {len(rows) - 1:,} more below it" if len(rows) > 1 else ""
+    cure = "declare it with --missing, or choose other columns with --columns"
+    if is_number(cell) and table.decimal is None:
+        cure = "or give the decimal mark with --decimal '.' or --decimal ','"
+    elif rows[0] == 0 and not table.named and table.lines is not None:
+        cure = f"or give --header {table.lines[0]} if that line names the columns"
+    raise InputError(
+        f"Can't read {cell[:LONGEST_CELL_QUOTED]!r} in column {column.name!r} at "
+        f"{data.where(rows[0])} as a number{others}. Correct it, {cure}."
+    )

@@ -1,0 +1,87 @@
+"""One step of EM: an E-step and an M-step together."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from mixcheck.em.engine.native.compiled import Vector, caller, helper, jit, signature
+from mixcheck.em.engine.native.vectormath import log_sum_exp
+from mixcheck.em.engine.objective import log_prior, zeros_like
+from mixcheck.em.engine.state import Problem, Unconstrained
+from mixcheck.em.engine.steps import m_step, parallel_e_step
+
+
+class Iterate(NamedTuple):
+    """Where a run of EM stands."""
+
+    step: int
+    theta: Unconstrained
+    objective: float  # at θ: the log-likelihood, plus any log prior
+    following: Unconstrained  # where the M-step goes from θ
+
+
+def em_step(problem: Problem, theta: Unconstrained, step: int) -> Iterate:
+    """The E-step at θ, which also gives the objective there, and then the M-step."""
+    objective, statistics = parallel_e_step(problem, theta)
+    if len(problem.priors):
+        objective += log_prior(problem, theta, zeros_like(theta))
+    return Iterate(step, theta, objective, m_step(problem, theta, statistics))
+
+
+EM_STEP = signature(Problem, Unconstrained, int, returns=Iterate)
+call_em_step = caller(EM_STEP)
+
+
+@overload(em_step, strict=False, inline="always")
+def _from_compiled_code(problem: Any, theta: Any, step: Any) -> Any:
+    """By address: a copy at each of the loop's calls would double the time to compile."""
+    return lambda problem, theta, step: call_em_step(problem.em_step, problem, theta, step)
+
+
+@jit
+def is_finite(theta: Unconstrained) -> bool:
+    """False once a component has collapsed, or lost all its weight."""
+    total = 0.0
+    for k in range(len(theta.log_weight)):
+        total += theta.log_weight[k]
+        for i in range(theta.components.shape[1]):
+            total += theta.components[k, i]
+    return math.isfinite(total)
+
+
+@helper
+def normalise(log_weight: Vector) -> None:
+    """Shift log weights in place, so that the weights add up to 1."""
+    log_total = log_sum_exp(log_weight)
+    for k in range(len(log_weight)):
+        log_weight[k] -= log_total
+
+
+@helper
+def flatten(theta: Unconstrained) -> Vector:
+    """θ as one vector, for arithmetic."""
+    k, width = theta.components.shape
+    vector = np.empty(k + k * width)
+    for c in range(k):
+        vector[c] = theta.log_weight[c]
+        for i in range(width):
+            vector[k + c * width + i] = theta.components[c, i]
+    return vector
+
+
+@helper
+def unflatten(vector: Vector, like: Unconstrained) -> Unconstrained:
+    """The inverse of `flatten`, in the vector's own memory, with the weights normalised."""
+    k = len(like.log_weight)
+    normalise(vector[:k])
+    return Unconstrained(vector[:k], vector[k:].reshape(like.components.shape))
+
+
+@jit
+def midpoint(a: Unconstrained, b: Unconstrained) -> Unconstrained:
+    middle, other = flatten(a), flatten(b)
+    for i in range(len(middle)):
+        middle[i] = (middle[i] + other[i]) / 2
+    return unflatten(middle, a)

@@ -1,0 +1,1 @@
+"""The machinery under the engine: compiling, packing, threads and fast arithmetic."""

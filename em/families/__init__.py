@@ -1,0 +1,1 @@
+"""The kinds of component: start with `binomial`, and then `family`."""

@@ -1,0 +1,20 @@
+"""What the families of counts share."""
+
+import numpy as np
+
+from mixcheck.data import Array, InputError, Observations
+
+LARGEST_COUNT = 1e12  # past it, float64 can't hold a log-likelihood to 0.01
+
+
+def check_counts(
+    data: Observations, impossible: Array | bool = False, rule: str = "from 0"
+) -> None:
+    """Refuse rows that aren't whole numbers from 0, or that break the family's own `rule`."""
+    values = data.values
+    wrong = (values < 0) | (values != np.rint(values)) | (values > LARGEST_COUNT)
+    if wrong.any() or np.any(impossible):
+        rows = np.flatnonzero(np.logical_or(wrong.any(axis=1), impossible))
+        raise InputError(
+            f"Impossible counts in {data.where(rows)}: need whole numbers {rule} (at most 10^12)."
+        )

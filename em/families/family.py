@@ -1,0 +1,268 @@
+"""What a family of components provides. docs/families.md builds one, step by step.
+
+A family must give its `name`, `continuous`, `parameters`, `distribution` and `kernels`. All else
+has a default that follows from those. The engine owns weights, row counts, starts and stopping.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.em.families.counts import check_counts
+from mixcheck.em.families.m_steps import ClosedForm, Newton
+from mixcheck.em.families.parameters import Parameter, Parameters, Units
+
+type Given = Mapping[str, Array]  # by role: what is known of each row beforehand, such as trials
+
+EMPTY, LONE = 1e-3, 1.5  # the expected rows of a component that holds none, and only one
+AMPLE_ROWS = 10  # for each component
+VANISHED_WIDTH = 1e-8  # of a component that has collapsed, as a share of its distance from 0
+
+
+class Finding(NamedTuple):
+    """Something to know about a fit: its cause, the evidence, and what to do next."""
+
+    code: str
+    message: str
+
+
+class Columns(NamedTuple):
+    """Rows, by the role of their columns."""
+
+    responses: Array  # (rows, d): what is random
+    given: Given  # each (rows,)
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A kind of component. Its options, if it has any, are its fields.
+
+    In the methods, `values` are rows of the responses and then a column for each of the `roles`,
+    and d is the number of responses.
+
+    Attributes
+    ----------
+    name : for messages and saved runs.
+    continuous : True for a density, and False for the probabilities of counts.
+    parameters : each parameter's kind, in the order in which kernels see them. The first one orders
+        the components.
+    roles : the columns that a row's distribution depends on, such as "trials".
+    other_forms : other names under which a user's draws may give a parameter.
+    """
+
+    name: ClassVar[str]
+    continuous: ClassVar[bool]
+    parameters: ClassVar[dict[str, Parameter]]
+    roles: ClassVar[tuple[str, ...]] = ()
+    other_forms: ClassVar[dict[str, tuple[str, ...]]] = {}
+
+    @abstractmethod
+    def distribution(self, *args: Any, **kwargs: Any) -> Any:
+        """SciPy's frozen distribution of a response. It takes the parameters and roles by name."""
+
+    @abstractmethod
+    def kernels(self, d: int) -> ClosedForm | Newton:
+        """The compiled side: the log-density, and the M-step or the derivatives for one."""
+
+    # What the declarations imply
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that make this family again."""
+        return asdict(self)
+
+    @property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        """Each parameter's axes after the component's."""
+        return {name: kind.dims for name, kind in self.parameters.items()}
+
+    @property
+    def location(self) -> str:
+        """The parameter whose first coordinate orders the components."""
+        return next(iter(self.parameters))
+
+    def parts(self, data: Observations) -> list[tuple["Family", slice | Indices]]:
+        """The terms whose product this family is: each a family, and the places of its columns."""
+        return [(self, slice(None))]
+
+    def rows_needed(self, d: int, k: int) -> int:
+        """The fewest rows that can bear K components."""
+        return sum(1 if kind.shared else k for kind in self.parameters.values())
+
+    # From the data to the kernels
+
+    def resolve(self, data: Observations) -> Observations:
+        """The data with each column's role settled. Refuses rows that this family can't make."""
+        self.refuse_other_roles(data.roles)
+        data = self.assign_roles(data)
+        self.check(data)
+        return data
+
+    def refuse_other_roles(self, roles: tuple[str, ...]) -> None:
+        if set(roles) - set(self.roles):
+            raise InputError(f"A {self.name} mixture has no --trials or --failures.")
+
+    def assign_roles(self, data: Observations) -> Observations:
+        """Settle the roles that the user has left open, or ask."""
+        if data.roles != self.roles:
+            raise InputError(f"A {self.name} mixture needs --{self.roles[0]}.")
+        return data
+
+    def check(self, data: Observations) -> None:
+        """Refuse columns and rows that this family can't make."""
+        if len(data.responses) != 1:
+            raise InputError(
+                f"{self.name.capitalize()} data have one column, not {list(data.responses)}. "
+                "Choose it with --columns, and name a column of frequencies with --counts."
+            )
+        if not self.continuous:
+            check_counts(data)
+            return
+        units = Units.identity(1)
+        typical = {
+            n: kind.constrain(np.zeros((1, 1)), units) for n, kind in self.parameters.items()
+        }
+        responses, given = self.split(data.values)
+        lowest, highest = self.by_component(typical, given).support()
+        if len(rows := np.flatnonzero((responses <= lowest) | (responses >= highest))):
+            raise InputError(
+                f"Impossible values in {data.where(rows)}: {self.name} data lie strictly between "
+                f"{np.min(lowest):g} and {np.max(highest):g}."
+            )
+
+    def split(self, values: Array) -> Columns:
+        d = values.shape[1] - len(self.roles)
+        return Columns(values[:, :d], dict(zip(self.roles, values.T[d:], strict=True)))
+
+    def units(self, data: Observations) -> Units:
+        """Choose the units to fit in, and refuse data that have none."""
+        return Units.identity(len(data.responses))
+
+    def encode(self, values: Array, units: Units) -> Array:
+        """(encoded columns, rows): what the kernels read, worked out once."""
+        return values.T
+
+    def views(self, values: Array, units: Units) -> list[Array]:
+        """Spaces in which starts look for clusters, each (coordinates, rows)."""
+        responses = self.split(values).responses.T
+        return [np.arcsinh(responses), responses]
+
+    def guess(self, values: Array) -> dict[str, float]:
+        """Rough parameters for all the rows, for a Newton step to go from. Any others start at 0,
+        unconstrained. That does unless the log-density would overflow there.
+        """
+        return {}
+
+    # What the SciPy distribution implies
+
+    def by_component(self, parameters: Parameters, given: Given) -> Any:
+        """The distribution of each response, (K, rows, d), or one that broadcasts to that."""
+        return self._frozen({name: parameters[name][:, None] for name in self.parameters}, given)
+
+    def marginal(self, parameters: Parameters, column: int) -> Any:
+        """`by_component` for one response alone, of a family that has no roles."""
+        own = {}
+        for name, dims in self.dims.items():
+            own[name] = parameters[name]
+            for axis in range(1, 1 + len(dims)):
+                own[name] = own[name].take([column], axis)
+        return self.by_component(own, {})
+
+    def _frozen(self, parameters: Parameters, given: Given) -> Any:
+        """Single numbers get a last axis, so that they stand for every response."""
+        arguments = {role: values[:, None] for role, values in given.items()}
+        for name, values in parameters.items():
+            arguments[name] = values if self.parameters[name].dims else values[..., None]
+        return self.distribution(**arguments)
+
+    def draw(
+        self, parameters: Parameters, labels: Indices, given: Given, rng: np.random.Generator
+    ) -> Array:
+        """(rows, d): responses from each label's component."""
+        by_row = self._frozen({name: parameters[name][labels] for name in self.parameters}, given)
+        return np.reshape(by_row.rvs(random_state=rng), (len(labels), -1)).astype(float)
+
+    def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
+        """(K, rows), by SciPy and from the user's own numbers: the check on the kernel."""
+        responses, given = self.split(values)
+        each = self.by_component(parameters, given)
+        return (each.logpdf if self.continuous else each.logpmf)(responses).sum(axis=2)
+
+    def residuals(self, parameters: Parameters, values: Array) -> Array:
+        """(K, d, rows): each response less its mean, in standard deviations.
+
+        Not finite where a component leaves a row nothing to chance.
+        """
+        responses, given = self.split(values)
+        mean, variance = self.by_component(parameters, given).stats("mv")
+        return np.subtract(responses.T, mean.mT, order="C") / np.sqrt(variance.mT)
+
+    def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
+        """(K, rows): the chance that a component fitted to `sizes` rows throws one as far out."""
+        responses, given = self.split(values)
+        each = self.by_component(parameters, given)
+        as_high = each.sf(responses if self.continuous else responses - 1)
+        return np.minimum(2 * np.minimum(each.cdf(responses), as_high), 1).min(axis=2)
+
+    # Judging an estimate
+
+    def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
+        """Which components of a finite optimum describe an accident of a few rows."""
+        k = len(sizes)
+        if not self.continuous:
+            few_rows = round(sizes.sum()) <= AMPLE_ROWS * k  # then one row may be enough
+            return sizes < (EMPTY if few_rows else LONE)
+        own_rows = self.rows_needed(1, 2) - self.rows_needed(1, 1)
+        each = self.by_component(parameters, dict.fromkeys(self.roles, np.ones(1)))
+        lower, upper = each.ppf([0.25, 0.75]).reshape(k, -1).T
+        has_collapsed = ~(upper - lower > VANISHED_WIDTH * abs(upper))
+        return has_collapsed | (sizes < own_rows + 0.5)
+
+    def collapses_onto_ties(self, d: int) -> bool:
+        """Whether rows that share one column's value let the likelihood grow without bound."""
+        return self.continuous and sum(not kind.shared for kind in self.parameters.values()) > 1
+
+    def log_width(self, components: Array, d: int) -> float:
+        """The log volume that one row each leaves open for these components, up to a constant.
+
+        It is −½ log |Fisher information|. It only guides a search, so 0 will do for few parameters.
+        """
+        return 0.0
+
+    def spread_advice(self, wider: bool) -> str:
+        """What to try when a component's rows spread more, or less, than this family lets them."""
+        if wider:
+            return "The rows are overdispersed: raise K, or run `select`."
+        if self.continuous:
+            return "Mixing only adds spread, so no K will mend this. Try another family."
+        return (
+            "Mixing only adds spread, so no K will mend this. Check that the counts are of "
+            "independent events, or fit them as Gaussian."
+        )
+
+    def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
+        """What only this family can tell about an estimate."""
+        return []
+
+    # Other libraries' estimates and draws
+
+    def from_estimator(self, estimator: Any) -> Parameters | None:
+        """The parameters of another library's fitted model, if this family knows its kind."""
+        return None
+
+    def from_other_forms(self, given: Parameters, k: int, d: int) -> Parameters:
+        """Draws (draws, …) of the parameters, from draws in any of their `other_forms`."""
+        return dict(given)
+
+    def unscaled(self, parameters: Parameters, origin: Array, matrix: Array) -> Parameters:
+        """The parameters for rows x = origin + matrix @ z, from those that were fitted to z."""
+        raise InputError(f"A {self.name} mixture can't be fitted to rescaled rows.")
+
+    def other_objective(self, parameters: Parameters, estimator: Any) -> str:
+        """If an estimate, or its estimator, shows that it maximised something else: what."""
+        return ""

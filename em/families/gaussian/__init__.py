@@ -1,0 +1,1 @@
+"""Watermelons: the formulas are in `kernels`, and the declarations in `family`."""

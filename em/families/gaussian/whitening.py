@@ -1,0 +1,82 @@
+"""Units in which the data have mean 0 and unit spread, so that no fit depends on the user's."""
+
+import numpy as np
+
+from mixcheck.data import Array, InputError, Observations
+from mixcheck.em.engine.blocks import pieces
+from mixcheck.em.families.gaussian.structures import Covariance, lower
+from mixcheck.em.families.parameters import Units
+
+COLLINEAR = 1e-11  # the least eigenvalue that the columns' correlation matrix may have
+LARGEST_VARIANCE = 1e200
+INVOLVED = 1e-4  # a column's least part in a direction of no spread, for it to be named
+# One row dwarfs the rest if it has this share of a column's sum of squares, and this many times the
+# median row's.
+DWARFING_SHARE, DWARFING_TIMES = 0.99, 1e6
+
+
+def whitening(data: Observations, structure: Covariance) -> Units:
+    """Whiten as far as the structure survives: diag only rescales, and spherical all alike."""
+    centre, covariance = _moments(data)
+    variance = covariance.diagonal()
+    if not 1 / LARGEST_VARIANCE < variance.min() <= variance.max() < LARGEST_VARIANCE:
+        _refuse_flat_or_vast(data, variance)
+    if structure.correlated:
+        _check_not_collinear(data, covariance)
+    scale = np.linalg.cholesky(structure.constrain(covariance))
+    return Units(centre, scale, np.linalg.inv(scale) * lower(len(scale)))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _moments(data: Observations) -> tuple[Array, Array]:
+    """Mean and covariance, piece by piece, about a real row: a constant column gives exactly 0."""
+    origin = data.values[0 if data.counts is None else data.counts.argmax()]
+    first, second = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+    for piece in pieces(len(data.values)):
+        delta = np.subtract(data.values[piece].T, origin[:, None], order="C")
+        weighted = delta if data.counts is None else delta * data.counts[piece]
+        first += weighted.sum(axis=1)
+        second += weighted @ delta.T
+    shift = first / data.n_obs
+    return origin + shift, second / data.n_obs - shift[:, None] * shift
+
+
+def _names(data: Observations, chosen: np.ndarray) -> str:
+    return ", ".join(repr(data.columns[i]) for i in np.flatnonzero(chosen))
+
+
+def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
+    seen = data.values[data.occurs]
+    if (constant := (seen == seen[0]).all(axis=0)).any():
+        raise InputError(
+            f"Constant column {_names(data, constant)}: a Gaussian needs spread. "
+            "Choose the others with --columns."
+        )
+    extreme = ~((variance > 1 / LARGEST_VARIANCE) & (variance < LARGEST_VARIANCE))
+    raise InputError(
+        f"The spread of column {_names(data, extreme)} is outside 1e-100 to 1e100. Rescale it."
+    )
+
+
+def _check_not_collinear(data: Observations, covariance: Array) -> None:
+    sd = np.sqrt(covariance.diagonal())
+    correlation = covariance / sd / sd[:, None]
+    if np.linalg.eigvalsh(correlation)[0] < COLLINEAR:
+        eigenvalues, directions = np.linalg.eigh(correlation)
+        involved = (abs(directions[:, eigenvalues < COLLINEAR]) > INVOLVED).any(axis=1)
+        _refuse_dwarfing_row(data, int(involved.argmax()), covariance)
+        raise InputError(
+            f"Collinear columns {_names(data, involved)}: one follows from the others. "
+            "Leave one out with --columns, or use --covariance diag."
+        )
+
+
+def _refuse_dwarfing_row(data: Observations, column: int, covariance: Array) -> None:
+    """One row far enough out makes all the others look like a line."""
+    squares = (data.values[:, column] - np.median(data.values[:, column])) ** 2
+    total = data.n_obs * covariance[column, column]
+    if squares.max() > max(DWARFING_SHARE * total, DWARFING_TIMES * np.median(squares)):
+        raise InputError(
+            f"The values in {data.where(squares.argmax())} are so far out that the columns look "
+            "collinear. Correct that row, or leave it out."
+        )

@@ -1,0 +1,74 @@
+"""Parameters as a user gives them, checked against a family's declarations."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mixcheck.data import Array, InputError
+from mixcheck.em.families.family import Family
+from mixcheck.em.families.parameters import Parameters
+
+ROUNDED_TOTAL = 0.011  # how far from 1 weights may add up, as 0.33, 0.33, 0.33 do
+
+
+def _numbers(name: str, given: ArrayLike) -> Array:
+    try:
+        values = np.array(given, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name!r} must be a regular array of numbers.") from None
+    if not np.isfinite(values).all():
+        raise InputError(f"{name!r} must be finite.")
+    return values
+
+
+def read_weights(given: ArrayLike, k: int) -> Array:
+    weight = _numbers("weight", given)
+    if weight.shape != (k,) or weight.min() < 0 or abs(weight.sum() - 1) > ROUNDED_TOTAL:
+        raise InputError(f"Need {k} weights from 0 that add up to 1, not {weight.tolist()}.")
+    return weight / weight.sum()
+
+
+def expected_shapes(family: Family, k: Any, d: Any) -> dict[str, tuple[Any, ...]]:
+    return {"weight": (k,), **{name: (k,) + (d,) * len(dims) for name, dims in family.dims.items()}}
+
+
+def expected_form(family: Family, k: int | None, d: int | None) -> str:
+    """For messages: the keys that parameters must have, with their axes."""
+    shapes = expected_shapes(family, "K", "d")
+    keys = ", ".join(f"{name!r} ({', '.join(shape)})" for name, shape in shapes.items())
+    sizes = [f"K={k} components"] if k else []
+    if d and any(family.dims.values()):
+        sizes.append(f"d={d} columns")
+    where = f", for {' and '.join(sizes)}" if sizes else ""
+    return f"The {family.name} parameters are {keys}{where}."
+
+
+def read_parameters(
+    given: Mapping[str, ArrayLike], family: Family, k: int | None = None, d: int | None = None
+) -> Parameters:
+    """Check names, shapes and ranges. Weights default to equal. One column needs no axis."""
+    if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.dims):
+        found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
+        raise InputError(f"Can't read parameters from {found}. {expected_form(family, k, d)}")
+    arrays = {name: np.atleast_1d(_numbers(name, given[name])) for name in family.dims}
+    k = k or len(arrays[family.location])
+    d = d or arrays[family.location].size // max(k, 1)
+    shapes = expected_shapes(family, k, d)
+    for name, values in arrays.items():
+        is_one_each = values.size == math.prod(shapes[name]) == k
+        if not k or not (values.shape == shapes[name] or is_one_each):
+            raise InputError(
+                f"{name!r} must have shape {shapes[name]}, not {values.shape}. "
+                f"{expected_form(family, k, d)}"
+            )
+        arrays[name] = values.reshape(shapes[name])
+    for name, kind in family.parameters.items():
+        kind.check(name, arrays[name])
+    return {"weight": read_weights(given.get("weight", [1 / k] * k), k), **arrays}
+
+
+def reorder(parameters: Parameters, order: ArrayLike) -> Parameters:
+    return {name: values[np.asarray(order)] for name, values in parameters.items()}

@@ -1,0 +1,1 @@
+"""How uncertain an estimate is: standard errors, and the bootstrap."""

@@ -1,0 +1,237 @@
+"""One component's density on the data: a product of terms. None of this depends on K."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.em.engine import kernels
+from mixcheck.em.engine.blocks import counts_in_blocks, pieces, to_blocks
+from mixcheck.em.engine.iterate import EM_STEP, em_step
+from mixcheck.em.engine.loop import run_em
+from mixcheck.em.engine.memberships import Memberships, add_all_memberships, memberships
+from mixcheck.em.engine.native.compiled import compile_kernel
+from mixcheck.em.engine.native.packing import pack_each
+from mixcheck.em.engine.state import CompiledTerm, Problem, Unconstrained
+from mixcheck.em.families.family import Family
+from mixcheck.em.families.m_steps import ClosedForm, Newton
+from mixcheck.em.families.parameters import Parameter, Parameters, Range, Units
+from mixcheck.em.rows import Rows, merge_equal, subsample
+from mixcheck.em.ties import Ties, find_spike
+
+NUMBERS_AT_ONCE = 10_000_000
+SMALLEST_WEIGHT = 1e-300
+NO_PRIORS = pack_each([])
+ROUGH_ROWS, ROUGH_TOLERANCE = 3000, 1e-3  # for the fit of one component that starts go from
+
+
+class Declared(NamedTuple):
+    """One of a family's parameters, on these data."""
+
+    kind: Parameter
+    columns: tuple[str, ...]  # its term's responses
+    units: Units
+    span: slice  # of a component
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A family on some of the columns."""
+
+    family: Family
+    places: slice | Indices  # among the data's columns: its responses, and then its roles
+    columns: tuple[str, ...]  # the responses' names
+    units: Units
+    offset: int  # where its parameters begin in a component
+
+    @cached_property
+    def declared(self) -> dict[str, Declared]:
+        declared, start = {}, self.offset
+        for name, kind in self.family.parameters.items():
+            stop = start + kind.width(self.units.d)
+            declared[name] = Declared(kind, self.columns, self.units, slice(start, stop))
+            start = stop
+        return declared
+
+    @cached_property
+    def span(self) -> slice:
+        return slice(self.offset, max(parameter.span.stop for parameter in self.declared.values()))
+
+    @cached_property
+    def kernels(self) -> ClosedForm | Newton:
+        return self.family.kernels(self.units.d)
+
+    def encode(self, values: Array) -> Array:
+        return self.family.encode(values[:, self.places], self.units)
+
+    def compiled(self, columns: slice, first_sum: int) -> CompiledTerm:
+        own = self.kernels
+        if isinstance(own, Newton):
+            own = own.completed(self.family.parameters.values())
+        return CompiledTerm(
+            columns=columns,
+            parameters=self.span,
+            sums=slice(first_sum, first_sum + own.n_sums),
+            log_density=compile_kernel(own.log_density, kernels.LOG_DENSITY).address,
+            accumulate=compile_kernel(own.accumulate, kernels.ACCUMULATE).address,
+            maximise=compile_kernel(own.maximise, kernels.MAXIMISE).address,
+            score=compile_kernel(own.score, kernels.SCORE).address,
+            settings=own.settings,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """The terms of a family, bound to the data. `Gaussian()` has one."""
+
+    data: Observations
+    family: Family
+    terms: tuple[Term, ...]
+
+    @classmethod
+    def of(cls, data: Observations, family: Family) -> "Product":
+        terms: list[Term] = []
+        for part, places in family.parts(data):
+            own, offset = data.some_columns(places, part.roles), terms[-1].span.stop if terms else 0
+            terms.append(Term(part, places, own.responses, part.units(own), offset))
+        return cls(data, family, tuple(terms))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what has been worked out, which is large, and holds addresses."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    # The parameters
+
+    @cached_property
+    def declared(self) -> dict[str, Declared]:
+        return {name: each for term in self.terms for name, each in term.declared.items()}
+
+    @property
+    def width(self) -> int:
+        """P, the unconstrained numbers of one component."""
+        return self.terms[-1].span.stop
+
+    @cached_property
+    def limits(self) -> Range:
+        """Each (P,). A finite one is a boundary that an estimate can reach."""
+        lowest, highest = np.empty(self.width), np.empty(self.width)
+        for parameter in self.declared.values():
+            lowest[parameter.span], highest[parameter.span] = parameter.kind.limits
+        return Range(lowest, highest)
+
+    def unconstrain(self, parameters: Parameters) -> Unconstrained:
+        """Leading axes, such as steps or draws, are kept."""
+        components = np.empty((*parameters["weight"].shape, self.width))
+        for name, parameter in self.declared.items():
+            u = parameter.kind.unconstrain(parameters[name], parameter.units)
+            components[..., parameter.span] = u
+        weight = np.maximum(parameters["weight"], SMALLEST_WEIGHT, order="C")
+        return Unconstrained(np.log(weight / weight.sum(axis=-1, keepdims=True)), components)
+
+    def constrain(self, theta: Unconstrained) -> Parameters:
+        """The inverse of `unconstrain`."""
+        parameters = {"weight": theta.weight}
+        for name, (kind, _, units, span) in self.declared.items():
+            u = theta.components[..., span]
+            if u.size <= NUMBERS_AT_ONCE:
+                parameters[name] = kind.constrain(u, units)
+                continue
+            parameters[name] = np.empty((*u.shape[:-1], *kind.shape(units.d)))
+            for index, part in enumerate(u):  # as the temporaries are several times the result
+                parameters[name][index] = kind.constrain(part, units)
+        return parameters
+
+    def centred(self) -> "Product":
+        """The same, but for rows whose centre has been moved to 0."""
+        terms = [
+            replace(term, units=term.units._replace(centre=np.zeros(term.units.d)))
+            for term in self.terms
+        ]
+        return replace(self, terms=tuple(terms))
+
+    def log_width(self, components: Array) -> float:
+        """See `Family.log_width`."""
+        return sum(t.family.log_width(components[:, t.span], t.units.d) for t in self.terms)
+
+    # The rows
+
+    @cached_property
+    def rows(self) -> Rows:
+        return merge_equal(Rows(self.data.values, self.data.counts))
+
+    @cached_property
+    def spike(self) -> Ties | None:
+        return find_spike(self.data)
+
+    @cached_property
+    def log_jacobian(self) -> float:
+        """Add this to the kernels' log-density of a row to get it in the user's units."""
+        return sum(term.units.log_jacobian for term in self.terms)
+
+    def views(self, values: Array) -> list[Array]:
+        """Spaces in which starts look for clusters, each (coordinates, rows)."""
+        by_term = [term.family.views(values[:, term.places], term.units) for term in self.terms]
+        most = max(map(len, by_term))
+        return [np.vstack([views[i % len(views)] for views in by_term]) for i in range(most)]
+
+    def subsample(self, size: int, seed: int) -> Rows:
+        """About `size` of the rows, which stand for all."""
+        return subsample(self.rows, lambda values: self.views(values)[-1], size, seed)
+
+    # The engine
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.problem_on(self.rows)
+
+    def problem_on(self, rows: Rows) -> Problem:
+        """The likelihood of any rows, with free weights."""
+        encoded = [to_blocks(rows.values, term.encode) for term in self.terms]
+        compiled, n_columns, n_sums = [], 0, 0
+        for term, blocks in zip(self.terms, encoded, strict=True):
+            compiled.append(term.compiled(slice(n_columns, n_columns + blocks.shape[1]), n_sums))
+            n_columns, n_sums = compiled[-1].columns.stop, compiled[-1].sums.stop
+        return Problem(
+            blocks=encoded[0] if len(encoded) == 1 else np.concatenate(encoded, axis=1),
+            counts=counts_in_blocks(len(rows.values), rows.counts),
+            terms=pack_each(compiled),
+            n_sums=n_sums,
+            may_overshoot=any(isinstance(term.kernels, Newton) for term in self.terms),
+            hold_weights=False,
+            priors=NO_PRIORS,
+            concentration=0.0,
+            em_step=compile_kernel(em_step, EM_STEP).address,
+        )
+
+    def memberships(self, theta: Unconstrained, values: Array) -> Memberships:
+        """Of any rows, averaged over θ's leading axes."""
+        gamma, log_density = np.zeros((len(values), theta.k)), np.zeros(len(values))
+        for piece in pieces(len(values)):
+            problem = self.problem_on(Rows(values[piece], None))
+            add_all_memberships(problem, theta, Memberships(gamma[piece], log_density[piece]))
+        n_draws = theta.log_weight.size // theta.k
+        gamma /= n_draws
+        return Memberships(gamma, log_density / n_draws + self.log_jacobian)
+
+    def memberships_by_draw(self, theta: Unconstrained, values: Array) -> Memberships:
+        """Of a few rows, with θ's leading axes."""
+        each = memberships(self.problem_on(Rows(values, None)), theta, len(values))
+        return each._replace(log_density=each.log_density + self.log_jacobian)
+
+    @cached_property
+    def one_component(self) -> Unconstrained:
+        """A rough fit of all the rows."""
+        rows, guess = self.subsample(ROUGH_ROWS, seed=0), np.zeros((1, self.width))
+        for term in self.terms:
+            for name, value in term.family.guess(rows.values[:, term.places]).items():
+                kind, _, units, span = term.declared[name]
+                guess[:, span] = kind.unconstrain(np.array([value], float), units)
+        run = run_em(self.problem_on(rows), Unconstrained(np.zeros(1), guess), tol=ROUGH_TOLERANCE)
+        if not np.isfinite(run.objective):
+            raise InputError(
+                f"These rows have no finite {self.family.name} likelihood to start from. Rescale "
+                "them, or give the family a `guess`."
+            )
+        return run.theta

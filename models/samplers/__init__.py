@@ -1,0 +1,1 @@
+"""Three sources of draws: the fast sampler, PyMC, and the user."""

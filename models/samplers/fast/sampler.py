@@ -1,0 +1,56 @@
+"""Draws from a posterior by the fast sampler."""
+
+from typing import Any
+
+import numpy as np
+
+from mixcheck.em.streams import stream
+from mixcheck.models.draws import Draws
+from mixcheck.models.families.prior import log_jacobian
+from mixcheck.models.modes import LEAST_MASS, Mode
+from mixcheck.models.posterior import Posterior
+from mixcheck.models.samplers.fast.allocation import MOST_ALLOCATED
+from mixcheck.models.samplers.fast.nuts import run_nuts
+from mixcheck.models.samplers.fast.target import unwarp
+from mixcheck.models.samplers.fast.warp import warp
+
+MOST_MODES = 6  # that are sampled
+# With this many rows a parameter, one whitened mode is nearly a standard normal. nutpie can then
+# follow that part exactly, and a quarter turn gives a new draw; a half turn would only mirror it.
+NEARLY_NORMAL_ROWS = 20
+NEARLY_NORMAL: dict[str, Any] = {"exact_normal_trajectory": True, "max_step_size": 1.5}
+KEPT_STATISTICS = ("diverging", "energy", "step_size", "depth", "n_steps", "mean_tree_accept")
+
+
+def sampled_modes(posterior: Posterior) -> list[Mode]:
+    most = MOST_MODES if posterior.mixture.k <= MOST_ALLOCATED else 1
+    return [mode for mode in posterior.modes[:most] if mode.laplace_mass >= LEAST_MASS]
+
+
+def draw_fast(posterior: Posterior, stage: str = "Sampling the posterior", **given: Any) -> Draws:
+    """Sample once, with any of the posterior's `settings` given."""
+    mixture, settings = posterior.mixture, posterior.settings(**given)
+    draws, chains = settings["draws"], settings["chains"]
+    rng = stream(posterior.seed, f"{draws} draws at {settings['target_accept']}")
+    target = warp(mixture, posterior.problem, sampled_modes(posterior))
+    is_ample = mixture.data.n_obs >= NEARLY_NORMAL_ROWS * mixture.n_parameters
+    integrator = NEARLY_NORMAL if is_ample and not target.is_allocated else {}
+    z, chance, stats = run_nuts(
+        target, stage, seed=int(rng.integers(2**62)), **settings | integrator
+    )
+
+    # Give each point to a mode, by its chance.
+    mode = (chance.cumsum(axis=1)[:, :-1] < rng.random((len(z), 1))).sum(axis=1)
+    theta, log_prior, log_rest = unwarp(target, mode, z)
+    log_term = stats["logp"].ravel() + np.log(chance[np.arange(len(z)), mode])
+    log_likelihood = log_term - log_prior - log_rest + mixture.log_jacobian
+
+    statistics = {name: stats[name] for name in KEPT_STATISTICS} | {
+        "reached_max_treedepth": stats["maxdepth_reached"],
+        "lp": log_likelihood + log_prior,
+        "total_log_likelihood": log_likelihood,
+        "total_log_prior": log_prior - log_jacobian(mixture, theta),
+        "mode": mode,
+    }
+    statistics = {name: values.reshape(chains, draws) for name, values in statistics.items()}
+    return Draws(theta.reshaped(chains, draws), statistics, settings, "fast", chance.mean(axis=0))

@@ -1,0 +1,60 @@
+"""Set up the sampler's target from the posterior's modes."""
+
+import numpy as np
+
+from mixcheck.data import Array
+from mixcheck.em import Mixture
+from mixcheck.em.engine.state import Problem, Unconstrained
+from mixcheck.models.modes import Mode, lower_root
+from mixcheck.models.samplers.fast.allocation import MOST_ALLOCATED, Allocation
+from mixcheck.models.samplers.fast.ridges import entangled_pairs
+from mixcheck.models.samplers.fast.target import Target, unwarp
+
+STEP = 1e-5
+
+
+def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
+    """Each mode whitened by its own curvature, and all laid on top of each other."""
+    centres = Unconstrained.stack([mode.top.theta for mode in modes])
+    roots = np.array([mode.top.root for mode in modes])
+    steps = mixture.free.spread(roots.mT)  # (modes, steps, …): each goes one SD from its centre
+
+    sd = np.linalg.norm(steps.components, axis=1)
+    log_height = -np.log(np.where(sd > 0, sd, 1)).sum(axis=2, keepdims=True)
+    log_height += np.log([mode.laplace_mass for mode in modes])[:, None, None] / mixture.k
+    allocation = Allocation(
+        centres.components,
+        sharpness=np.ascontiguousarray(1 / np.where(sd > 0, sd, np.inf)),
+        log_height=np.ascontiguousarray(np.where(mixture.exchangeable, log_height, -np.inf)),
+    )
+
+    each = zip(centres.weight, steps.log_weight, strict=True)
+    pairs = np.array([entangled_pairs(weight, step, mixture.data.n_obs) for weight, step in each])
+    target = Target(
+        problem=posterior,
+        free=mixture.free,
+        log_weights=centres.log_weight,
+        allocation=allocation,
+        roots=roots,
+        pairs=pairs,
+        own_parameters=mixture.own_parameters,
+        is_allocated=len(modes) > 1 or (bool(pairs.any()) and mixture.k <= MOST_ALLOCATED),
+    )
+    sheared = [
+        _allowing_for_ridges(target, mode) if pairs[mode].any() else roots[mode]
+        for mode in range(len(modes))
+    ]
+    return target._replace(roots=np.array(sheared))
+
+
+def _allowing_for_ridges(target: Target, mode: int) -> Array:
+    """Reparametrising shears θ. This root gives the mode its Laplace shape after that."""
+    root = target.roots[mode]
+
+    def free_parameters(points: Array) -> Array:
+        draws = unwarp(target, np.full(len(points), mode), points).theta
+        return np.array([target.free.values(theta) for theta in draws.each()])
+
+    steps = STEP * np.eye(len(root))
+    jacobian = (free_parameters(steps) - free_parameters(-steps)).T / (2 * STEP)
+    return lower_root(root @ np.linalg.solve(jacobian, root))

@@ -1,0 +1,73 @@
+"""The rows as figures show them, for any family."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixcheck.data import Array
+from mixcheck.em import Family, Fit
+from mixcheck.em.streams import stream
+from mixcheck.report.runs import Run, fit_of
+
+MOST_COLUMNS = 4
+MOST_BARS = 60
+RANKING_ROWS = 5000  # on which the columns are ranked
+MOST_STEPS = 1e9  # across a column, below which its values don't count as rounded
+TINY = 1e-300
+
+
+class Outcomes(NamedTuple):
+    """What is random in a row: a coin's successes, but not its trials."""
+
+    family: Family
+    names: tuple[str, ...]
+    per: str | None  # the role to divide by, if it differs from row to row
+    whole: bool  # whether every outcome is a whole number
+
+    @classmethod
+    def of(cls, run: Run) -> "Outcomes":
+        em = fit_of(run)
+        family, names = em.family, em.data.responses
+        for role, values in family.split(em.data.values).given.items():
+            if len(names) == 1 and np.ptp(values) and values.min() >= 0:
+                return cls(family, (f"{names[0]} / {role}",), per=role, whole=False)
+        return cls(family, names, per=None, whole=not family.continuous)
+
+    def __call__(self, values: Array) -> Array:
+        """(rows, outcomes). 0 of 0 tosses is NaN."""
+        responses, given = self.family.split(values)
+        if self.per is None:
+            return responses.astype(np.int64) if self.whole else responses
+        divisor = given[self.per][:, None]
+        return responses / np.where(divisor > 0, divisor, np.nan)
+
+    def informative(self, values: Array) -> Array:
+        """The rows that have an outcome."""
+        return values[np.isfinite(self(values)).all(axis=1)]
+
+
+def some_rows(em: Fit, most: int) -> Array:
+    """The same sample for every figure."""
+    return em.mixture.rows.sample(most, stream(0, "report"))
+
+
+def telling_columns(run: Run, most: int = MOST_COLUMNS) -> list[int]:
+    """The outcomes whose variance the components explain best, in the data's order."""
+    em, outcomes = fit_of(run), Outcomes.of(run)
+    if len(outcomes.names) <= most:
+        return list(range(len(outcomes.names)))
+    rows = some_rows(em, RANKING_ROWS)
+    values, gamma = outcomes(rows), em.mixture.memberships(em.theta, rows).responsibilities
+    sums = gamma.T @ (values - values.mean(axis=0))
+    between = (sums**2 / (gamma.sum(axis=0)[:, None] + TINY)).sum(axis=0)
+    explained = between / (values.var(axis=0) + TINY)
+    return sorted(np.argsort(-explained, stable=True)[:most].tolist())
+
+
+def bin_edges(values: Array, most: int, whole: bool) -> Array:
+    """Bins that each hold equally many of the values that rounded data can take."""
+    distinct = np.unique(values)
+    low, span = distinct[0], np.ptp(distinct)
+    step = 1.0 if whole or not span else max(np.diff(distinct).min(), span / MOST_STEPS)
+    width = step * max(1, np.ceil(span / step / most))
+    return low - step / 2 + width * np.arange((span + step / 2) // width + 2)

@@ -1,0 +1,63 @@
+"""Each parameter's posterior, with EM's estimate on it."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from mixcheck.report.figures.draws import Entry, compared, telling
+from mixcheck.report.runs import Compared
+from mixcheck.report.style import GREY, INK, colour, legend, panels, styled, ticks
+
+MOST_PANELS = 12
+TAIL = 0.002  # of the draws, left out on each side
+Z_95 = 1.96
+
+
+def shown_parameters(run: Compared, names: Sequence[str] | None = None) -> list[Entry]:
+    return telling(run, run.table["z"].abs(), MOST_PANELS, names)
+
+
+@styled()
+def plot_parameters(run: Compared, names: Sequence[str] | None = None) -> Figure:
+    """The named rows of the table; by default, the twelve where EM is furthest out."""
+    chosen = shown_parameters(compared(run), names)
+    across = min(len(chosen), 2)
+    down = ceil(len(chosen) / across)
+    figure, axes = panels(
+        down, across, height=0.3 + 1.5 * down, left=0.2, top=0.68, bottom=0.38, gap=(0.35, 0.72)
+    )
+    for ax, entry in zip(axes, chosen, strict=False):
+        _panel(ax, run, entry)
+    for spare in axes[len(chosen) :]:
+        spare.remove()
+    key = {
+        "posterior mean, 95% interval": Line2D([], [], color=GREY, marker="o", linewidth=2),
+        "EM ± 1.96 SE": Line2D([], [], color=INK, marker="D"),
+    }
+    legend(figure, key)
+    return figure
+
+
+def _panel(ax: Axes, run: Compared, entry: Entry) -> None:
+    row, draws, shade = run.table.loc[entry.name], entry.draws(run), colour(entry.component)
+    low, high = np.quantile(draws, [TAIL, 1 - TAIL])
+    bars = int(np.clip(np.sqrt(draws.size) / 2, 5, 40))
+    heights, edges = np.histogram(draws, np.linspace(low, high, bars + 1))
+    ax.stairs(heights / heights.max(), edges, fill=True, fc=(shade, 0.4), ec=shade, linewidth=0.6)
+    ax.plot([row["lower"], row["upper"]], [-0.16] * 2, color=shade, linewidth=2)
+    ax.plot(row["mean"], -0.16, "o", color=shade)
+    ax.plot([row["em"]] * 2, [-0.4, 1.05], "D-", color=INK, linewidth=0.7, markevery=[0])
+    # On a flat likelihood the error bar can dwarf the posterior, so it may run off the panel.
+    margin, room = Z_95 * np.nan_to_num(row["em_se"]), high - low
+    ends = row["em"] + np.array([-margin, margin])
+    ax.update_datalim([(end, 0) for end in ends.clip(low - room, high + room)])
+    ax.set_xlim(ax.get_xlim())
+    ax.plot(ends, [-0.4] * 2, color=INK)
+    ax.set(title=entry.title(run), ylim=(-0.58, 1.05))
+    ax.xaxis.set_major_locator(ticks(4))
+    ax.yaxis.set_visible(False)
+    ax.spines["left"].set_visible(False)

@@ -1,0 +1,166 @@
+"""Can the sampler be believed? ArviZ's trace, rank, ESS and energy plots."""
+
+from collections.abc import Sequence
+
+import arviz_plots as azp
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from mixcheck.data import Array, Indices
+from mixcheck.models.diagnostics import LEAST_ESS
+from mixcheck.report.figures.bridge import (
+    SAMPLE_DIMS,
+    collection,
+    dataset,
+    posterior_of,
+    stacked,
+    tree,
+)
+from mixcheck.report.figures.draws import compared, stored, telling, thinning
+from mixcheck.report.figures.outcomes import telling_columns
+from mixcheck.report.runs import Compared
+from mixcheck.report.style import GREY, INK, colour, ignoring, label, legend, panels, styled, ticks
+
+TRACED_DRAWS, RANKED_DRAWS, MOST_DRAWS = 1000, 1000, 16_000  # in all; a chain; a chain
+
+
+def sampler_order(run: Compared) -> Indices:
+    """(chains, draws, K): the component that each of the sampler's labels stood for.
+
+    Its labels are arbitrary, so each is named after its component in the commonest order.
+    """
+    labels = stored(run, "sample_stats", "sampler_label")
+    orders, counts = np.unique(labels.reshape(-1, run.em.k), axis=0, return_counts=True)
+    return labels.argsort(axis=-1)[..., orders[counts.argmax()]]
+
+
+@styled()
+def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
+    """Each component's weight and location, chain after chain, with divergences as ticks."""
+    traces = _traces(compared(run))
+    if not relabelled:
+        order = sampler_order(run)
+        traces = {title: np.take_along_axis(v, order, axis=-1) for title, v in traces.items()}
+    n_chains, length = (run.idata["posterior"].sizes[dim] for dim in SAMPLE_DIMS)
+    diverging = np.zeros((n_chains, length), bool)
+    if "diverging" in run.idata["sample_stats"]:
+        diverging = stored(run, "sample_stats", "diverging")
+    kept = np.arange(length)[thinning(run, max(TRACED_DRAWS // n_chains, 10))]
+    coords = {"draw": (length * np.arange(n_chains)[:, None] + kept).ravel()}
+    end_to_end = np.array([values[:, kept].reshape(-1, run.em.k) for values in traces.values()])
+    data = dataset("value", end_to_end, ["column", "draw", "component"]).assign_coords(coords)
+    # A divergence among the draws that are skipped is marked on the one before.
+    marked = np.logical_or.reduceat(diverging, kept, axis=1).ravel()
+    stats = dataset("diverging", marked, ["draw"]).assign_coords(coords)
+
+    figure, axes = stacked(list(traces))
+    colours = [colour(k) for k in range(run.em.k)]
+    azp.plot_trace(
+        tree(posterior=data, sample_stats=stats),
+        sample_dims=["draw"],
+        plot_collection=collection(data, axes, aes={"color": ["component"]}, color=colours),
+        visuals={"trace": {"width": 0.5}, "title": False, "xlabel": False, "ticklabels": False},
+    )
+    for ax in axes:
+        for chain in range(1, n_chains):
+            ax.axvline(chain * length, color=INK, linewidth=0.5)
+        ax.set_xticks(length * (np.arange(n_chains) + 0.5), map(str, range(n_chains)))
+        ax.set_xlim(0, n_chains * length)
+        ax.tick_params(axis="x", length=0)
+    axes[-1].set_xlabel(f"chain, of {length:,} draws each")
+    figure.suptitle("After relabelling" if relabelled else "Before relabelling", weight="bold")
+    return figure
+
+
+def _traces(run: Compared) -> dict[str, Array]:
+    """By title, each (chains, draws, K)."""
+    em = run.em
+    title, location = em.family.location, stored(run, "posterior", em.family.location)
+    if location.ndim > 3:
+        (column,) = telling_columns(run, 1)
+        title += f" of {label(em.data.columns[column])}"
+        location = location.reshape(*location.shape[:3], em.mixture.d, -1)[..., column, 0]
+    if not em.mixture.has_free_weights:
+        return {title: location}
+    return {"weight": stored(run, "posterior", "weight"), title: location}
+
+
+@styled()
+@ignoring("Dataset.to_array is deprecated")  # ArviZ 1.3 calls it
+def plot_rank(run: Compared, names: Sequence[str] | None = None) -> Figure:
+    """Each chain's ranks against uniform ones; by default for the two highest R-hats."""
+    chosen = telling(compared(run), run.table["r_hat"], 2, names)
+    data = posterior_of(run, chosen, RANKED_DRAWS)
+    # Greys, because colours mean components.
+    greys = [
+        to_hex(grey) for grey in colormaps["gray"](np.linspace(0.1, 0.75, data.sizes["chain"]))
+    ]
+    figure, axes = stacked([entry.title(run) for entry in chosen])
+    azp.plot_rank(
+        tree(posterior=data),
+        sample_dims=SAMPLE_DIMS,
+        plot_collection=collection(data, axes, aes={"color": ["chain"]}, color=greys),
+        visuals={
+            "ecdf_lines": {"width": 1},
+            "title": False,
+            "xlabel": False,
+            "remove_axis": False,
+        },
+    )
+    for ax in axes:
+        ax.set_ylabel("Δ ECDF")
+    axes[-1].set_xlabel("fractional rank")
+    legend(figure, {f"chain {i}": Line2D([], [], color=grey) for i, grey in enumerate(greys[:4])})
+    return figure
+
+
+@styled()
+def plot_ess(run: Compared, names: Sequence[str] | None = None) -> Figure:
+    """The effective sample size of each quantile; by default for the two lowest."""
+    least = compared(run).table[["ess_bulk", "ess_tail"]].min(axis=1)
+    chosen = telling(run, -least, 2, names)
+    data = posterior_of(run, chosen, MOST_DRAWS)
+    figure, axes = stacked([entry.title(run) for entry in chosen])
+    colours = [colour(entry.component) for entry in chosen]
+    azp.plot_ess(
+        tree(posterior=data),
+        sample_dims=SAMPLE_DIMS,
+        kind="quantile",
+        n_points=12,
+        min_ess=LEAST_ESS,
+        plot_collection=collection(data, axes, aes={"color": ["column"]}, color=colours),
+        visuals={"min_ess": {"linestyle": "--", "color": GREY}, "title": False, "xlabel": False},
+    )
+    for ax in axes:
+        ax.set_ylim(0, 1.12 * ax.get_ylim()[1])
+    axes[-1].set_xlabel("quantile")
+    legend(figure, {f"{LEAST_ESS}, the least to trust": Line2D([], [], color=GREY, ls="--")})
+    return figure
+
+
+@styled()
+def plot_energy(run: Compared) -> Figure:
+    """The energy's distribution against that of its steps, and each chain's BFMI."""
+    energy = stored(compared(run), "sample_stats", "energy")
+    figure, axes = panels(1, 2, height=3.5, top=0.55, gap=(0.3, 0), widths=[1, 2.2])
+    layout = dataset("Energy", np.zeros((2, 2)), ["column", "energy"])
+    layout.coords.update({"column": ["bfmi", "energy"], "energy": ["marginal", "transition"]})
+    looks = {"color": [GREY, INK], "linestyle": ["-", "--"]}
+    by_energy = {look: ["energy"] for look in looks}
+    azp.plot_energy(
+        tree(sample_stats=dataset("energy", energy, SAMPLE_DIMS)),
+        sample_dims=SAMPLE_DIMS,
+        kind="kde",
+        backend="matplotlib",
+        plot_collection=collection(layout, axes, aes=by_energy, **looks),
+        visuals={"legend": False, "face": False},  # type: ignore[dict-item]
+    )
+    axes[0].set_xlim(0, 1.15 * axes[0].get_xlim()[1])
+    axes[0].xaxis.set_major_locator(ticks(3))
+    axes[0].yaxis.set_major_locator(ticks(integer=True))
+    key = {"marginal": Line2D([], [], c=GREY), "transition": Line2D([], [], c=INK, ls="--")}
+    legend(figure, key)
+    return figure

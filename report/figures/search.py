@@ -1,0 +1,88 @@
+"""How the estimate was found: EM's run, its other optima, and the choice of K."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+
+from mixcheck.data import InputError
+from mixcheck.report.runs import Compared, Run, Selected, fit_of
+from mixcheck.report.style import GREY, INK, PALE, legend, log_axis, panels, styled, ticks
+
+MOST_STEPS = 300
+
+
+@styled()
+def plot_convergence(run: Run) -> Figure:
+    """The log-likelihood after each step of EM, and what each step gained."""
+    history = fit_of(run).history
+    steps = np.unique(np.linspace(0, len(history) - 1, MOST_STEPS).astype(int))
+    gains = np.diff(history, prepend=np.nan)
+    gaining = steps[gains[steps] > 0]
+    figure, (above, below) = panels(2, left=0.9, gap=(0, 0.2))
+    above.plot(steps, history[steps] - history[-1], ".-", color=INK)
+    above.set_ylabel("log-likelihood,\nless its last")
+    below.plot(gaining, gains[gaining], ".", color=INK)
+    below.set(xlabel="step", ylabel="gain", xlim=above.get_xlim())
+    if not len(gaining):
+        below.set_ylim(1e-12, 1)
+    log_axis(below, "y")
+    for ax in (above, below):
+        ax.xaxis.set_major_locator(ticks(integer=True))
+        ax.label_outer()
+    return figure
+
+
+@styled()
+def plot_optima(run: Run) -> Figure:
+    """Where EM's starts ended, and how many ended there."""
+    em = fit_of(run)
+    values, starts = np.array([(o.log_likelihood, o.starts) for o in em.optima]).T
+    degenerate = np.array([optimum.degenerate for optimum in em.optima])
+    accepted = (
+        run.optima["accepted"].values if isinstance(run, Compared) else np.zeros_like(degenerate)
+    )
+    other = "not accepted" if isinstance(run, Compared) else "optimum"
+    kinds: dict[str, tuple] = {
+        "posterior accepts": (accepted, {"marker": "o"}),
+        other: (~accepted & ~degenerate, {"marker": "o", "mfc": "white"}),
+        "degenerate": (degenerate, {"marker": "x"}),
+    }
+    figure, (ax,) = panels()
+    key: dict[str, Artist] = {"estimate": ax.axvline(em.log_likelihood, color=PALE, linewidth=6)}
+    ax.vlines(values, 0, starts, color=GREY, linewidth=0.8)
+    for name, (chosen, style) in kinds.items():
+        if chosen.any():
+            (key[name],) = ax.plot(values[chosen], starts[chosen], ls="", ms=6, c=INK, **style)
+    low, high = ax.get_xlim() if np.ptp([*values, em.log_likelihood]) else [values[0]] * 2
+    ax.set(xlabel="log-likelihood", ylabel="starts", xlim=(low - 1, high + 1))
+    ax.xaxis.set_major_locator(ticks(4, integer=True))
+    ax.ticklabel_format(axis="x", style="plain", useOffset=False)
+    ax.set_ylim(0, 1.08 * starts.max())
+    ax.yaxis.set_major_locator(ticks(integer=True))
+    legend(figure, key)
+    return figure
+
+
+@styled()
+def plot_selection(run: Selected) -> Figure:
+    """Each criterion's distance from its own best K. Degenerate fits are left out."""
+    if not isinstance(run, Selected):
+        raise InputError(f"This figure needs what `select` returns, not a {type(run).__name__}.")
+    table = run.table
+    figure, (ax,) = panels()
+    key: dict[str, Artist] = {}
+    for name, line, shade in (("bic", "o-", INK), ("icl", "s--", GREY), ("aic", "^:", GREY)):
+        scores = table[name].mask(table["degenerate"])
+        (key[name.upper()],) = ax.plot(table.index, scores - scores.min(), line, color=shade)
+    if "elpd_diff" in table:
+        lost, error = -2 * table["elpd_diff"], 2 * table["elpd_diff_se"]
+        bars = ax.errorbar(table.index + 0.08, lost, error, fmt="D", c=INK, mfc="white", lw=0.7)
+        key["−2 × LOO ± SE"] = bars[0]
+    ax.axvline(run.best_k, color=PALE, linewidth=10, zorder=0)
+    ax.set_yscale("symlog", linthresh=10)  # a difference of 10 is decisive
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.set(xlabel="components, K", ylabel="above the best", ylim=(-1, max(ax.get_ylim()[1], 11)))
+    ax.set_xlim(table.index.min() - 0.5, table.index.max() + 0.5)
+    ax.xaxis.set_major_locator(ticks(12, integer=True))
+    legend(figure, key)
+    return figure

@@ -1,0 +1,1 @@
+"""Runs and studies as HTML. The words are in templates/."""

@@ -1,0 +1,82 @@
+"""The command, or the Python, that makes a run again."""
+
+from dataclasses import asdict
+from itertools import groupby
+
+import numpy as np
+
+import mixcheck.em
+from mixcheck.data import Observations, observe
+from mixcheck.data.examples import example_named
+from mixcheck.models import prior_for
+from mixcheck.report.runs import Compared, Run, Selected, fit_of
+
+SAMPLER_SETTINGS = ("draws", "tune", "chains", "target_accept")
+
+
+def command(run: Run) -> str:
+    return fit_of(run).command or _python(run)
+
+
+def _python(run: Run) -> str:
+    em, kind = fit_of(run), type(fit_of(run).family)
+    if isinstance(run, Compared):
+        module, function, saved = "compare", "compare", "saved.em"
+    elif isinstance(run, Selected):
+        module, function, saved = "compare", "select", "saved.best"
+    else:
+        module, function, saved = "em", "fit", "saved"
+
+    # A file may have moved or changed, and an array had no name, but a run's folder has its rows.
+    data = repr(em.data.source) if _is_example(em.data) else f"{saved}.data"
+    family = ", ".join(f"{name}={value!r}" for name, value in em.family.options.items())
+    arguments = [data, f"{kind.__name__}({family})"]
+    arguments += [f"{name}={value!r}" for name, value in _options(run).items()]
+    given = isinstance(run, Compared) and run.given
+    if given:
+        arguments.append(f"estimate={saved}")
+    has_own_draws = isinstance(run, Compared) and run.prior is None
+    if has_own_draws:  # the user's model can't be saved, but its draws are
+        arguments.append("idata=saved.idata")
+
+    home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
+    loads = given or has_own_draws or data.startswith(saved)
+    imports = [(f"mixcheck.{module}", function), (home, kind.__name__)]
+    if loads:
+        imports.append(("mixcheck.compare", "load"))
+    lines = [
+        f"from {place} import {', '.join(name for _, name in names)}"
+        for place, names in groupby(sorted(imports), key=lambda pair: pair[0])
+    ]
+    if loads:
+        lines += ["", 'saved = load(".")  # this run\'s folder']
+    lines += ["", f"run = {function}({', '.join(arguments)})"]
+    return "\n".join(lines)
+
+
+def _options(run: Run) -> dict[str, object]:
+    em = fit_of(run)
+    options: dict[str, object] = {"k": em.k}
+    if em.mixture.held_weights is not None:
+        options["held_weights"] = em.mixture.held_weights.tolist()
+    if isinstance(run, Selected):
+        options["k"] = run.table.index.tolist()
+        options |= {"loo": True} if "elpd_loo" in run.table else {}
+    if isinstance(run, Compared) and run.bootstrap:
+        options["bootstrap"] = run.bootstrap["replicates"]
+    if isinstance(run, Compared) and run.prior:
+        usual = asdict(prior_for(em.family))
+        changed = {name: v for name, v in asdict(run.prior).items() if v != usual.get(name)}
+        options |= {"prior": changed} if changed else {}
+        options |= {"sampler": "pymc"} if run.posterior["sampler"] == "pymc" else {}
+        options |= {name: run.posterior[name] for name in SAMPLER_SETTINGS}
+    if em.effort != 1:
+        options["effort"] = em.effort
+    return options | {"seed": em.seed}
+
+
+def _is_example(data: Observations) -> bool:
+    if not example_named(data.source):
+        return False
+    whole = observe(data.source)
+    return whole.columns == data.columns and np.array_equal(whole.values, data.values)

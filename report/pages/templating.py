@@ -1,0 +1,72 @@
+"""Fill a template from templates/. Whatever goes into one is escaped."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from math import floor, inf, isfinite, isinf, isnan, log10
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from mixcheck.report.style import colour, embed
+
+LEAST_SHARE, ROUNDING_ERROR = 0.001, 1e-9
+
+
+def number(value: float | None, spec: str = ".4g") -> str:
+    """With a real minus sign, and a dash for what is missing."""
+    if value is None or isnan(value):
+        return "–"
+    text = format(value, spec)
+    return (text.replace("inf", "∞") if isinf(value) else text).replace("-", "−")
+
+
+def numbers(values: Iterable[float], spec: str = ".5g") -> str:
+    return ", ".join(number(value, spec) for value in values)
+
+
+def measured(value: float, *spreads: float) -> str:
+    """With as many digits as the least of its uncertainties deserves."""
+    known = [spread for spread in spreads if 0 < spread < inf]
+    if not (known and value and isfinite(value)):
+        return number(value, ".5g")
+    decimals = 1 - floor(log10(min(known)))
+    digits = floor(log10(abs(value))) + decimals
+    if -4 < decimals <= 6:
+        return number(value, f"z,.{max(decimals, 0)}f")
+    return number(value, f".{min(max(digits, 1), 9)}e").replace("e+0", "e").replace("e−0", "e−")
+
+
+def with_code(text: str) -> Markup:
+    """A message in which `this` is code."""
+    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", escape(text)))
+
+
+def share(value: float) -> str:
+    """A percentage that reads as all or nothing only if it is."""
+    if ROUNDING_ERROR < value < LEAST_SHARE:
+        return "<0.1%"
+    return ">99.9%" if ROUNDING_ERROR < 1 - value < LEAST_SHARE else number(value, ".1%")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("mixcheck.report.pages"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (number, numbers, measured, share, counted, with_code, embed, colour)
+    environment.filters |= {function.__name__: function for function in filters}
+    return environment
+
+
+def fill(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)

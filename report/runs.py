@@ -1,0 +1,92 @@
+"""What the report needs of each kind of run.
+
+A run's `save` writes its report, so `compare` imports this folder, and this one can't import it.
+Its `Comparison`, `Selection` and `Study` have these attributes, and describe them.
+"""
+
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from mixcheck.em import Finding, Fit
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from mixcheck.models import Prior
+
+
+@runtime_checkable
+class Compared(Protocol):
+    @property
+    def verdict(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def findings(self) -> list[Finding]: ...
+    @property
+    def table(self) -> "pd.DataFrame": ...
+    @property
+    def em(self) -> Fit: ...
+    @property
+    def given(self) -> bool: ...
+    @property
+    def idata(self) -> "xr.DataTree": ...
+    @property
+    def prior(self) -> "Prior | None": ...
+    @property
+    def posterior(self) -> dict[str, Any]: ...
+    @property
+    def optima(self) -> "pd.DataFrame": ...
+    @property
+    def modes(self) -> "pd.DataFrame": ...
+    @property
+    def memberships(self) -> dict[str, Any]: ...
+    @property
+    def bootstrap(self) -> dict[str, int] | None: ...
+
+
+@runtime_checkable
+class Selected(Protocol):
+    @property
+    def best(self) -> Fit: ...
+    @property
+    def best_k(self) -> int: ...
+    @property
+    def table(self) -> "pd.DataFrame": ...
+    @property
+    def findings(self) -> list[Finding]: ...
+
+
+@runtime_checkable
+class Studied(Protocol):
+    @property
+    def spec(self) -> Any: ...
+    @property
+    def level(self) -> float: ...
+    @property
+    def headline(self) -> str: ...
+    @property
+    def results(self) -> "pd.DataFrame": ...
+    @property
+    def summary(self) -> "pd.DataFrame": ...
+    @property
+    def verdicts(self) -> "pd.DataFrame": ...
+    @property
+    def causes(self) -> "pd.DataFrame": ...
+    @property
+    def cost(self) -> "pd.DataFrame": ...
+
+
+type Run = Fit | Compared | Selected
+
+
+def fit_of(run: Run) -> Fit:
+    """The fit that a run is about."""
+    if isinstance(run, Fit):
+        return run
+    return run.em if isinstance(run, Compared) else run.best
+
+
+def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    """A dict for each row, its index included."""
+    return frame.reset_index().to_dict("records")

@@ -50,10 +50,10 @@ def read_parameters(
     given: Mapping[str, ArrayLike], family: Family, k: int | None = None, d: int | None = None
 ) -> Parameters:
     """Check names, shapes and ranges. Weights default to equal. One column needs no axis."""
-    if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.dims):
+    if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.parameters):
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
         raise InputError(f"Can't read parameters from {found}. {expected_form(family, k, d)}")
-    arrays = {name: np.atleast_1d(_numbers(name, given[name])) for name in family.dims}
+    arrays = {name: np.atleast_1d(_numbers(name, given[name])) for name in family.parameters}
     k = k or len(arrays[family.location])
     d = d or arrays[family.location].size // max(k, 1)
     shapes = expected_shapes(family, k, d)

@@ -42,26 +42,26 @@ class Term:
 
     family: Family
     places: slice | Indices  # among the data's columns: its responses, and then its roles
-    columns: tuple[str, ...]  # the responses' names
     units: Units
-    offset: int  # where its parameters begin in a component
+    declared: dict[str, Declared]
+    span: slice  # of a component
+    kernels: ClosedForm | Newton
 
-    @cached_property
-    def declared(self) -> dict[str, Declared]:
-        declared, start = {}, self.offset
-        for name, kind in self.family.parameters.items():
-            stop = start + kind.width(self.units.d)
-            declared[name] = Declared(kind, self.columns, self.units, slice(start, stop))
-            start = stop
-        return declared
+    @classmethod
+    def of(cls, family: Family, data: Observations, places: slice | Indices, offset: int) -> "Term":
+        """Its parameters follow the first `offset` of a component."""
+        own = data.some_columns(places, family.roles)
+        units, declared, end = family.units(own), {}, offset
+        for name, kind in family.parameters.items():
+            span = slice(end, end + kind.width(units.d))
+            declared[name], end = Declared(kind, own.responses, units, span), span.stop
+        return cls(family, places, units, declared, slice(offset, end), family.kernels(units.d))
 
-    @cached_property
-    def span(self) -> slice:
-        return slice(self.offset, max(parameter.span.stop for parameter in self.declared.values()))
-
-    @cached_property
-    def kernels(self) -> ClosedForm | Newton:
-        return self.family.kernels(self.units.d)
+    def centred(self) -> "Term":
+        """The same, but for rows whose centre has been moved to 0."""
+        units = self.units._replace(centre=np.zeros(self.units.d))
+        declared = {name: each._replace(units=units) for name, each in self.declared.items()}
+        return replace(self, units=units, declared=declared)
 
     def encode(self, values: Array) -> Array:
         return self.family.encode(values[:, self.places], self.units)
@@ -94,8 +94,7 @@ class Product:
     def of(cls, data: Observations, family: Family) -> "Product":
         terms: list[Term] = []
         for part, places in family.parts(data):
-            own, offset = data.some_columns(places, part.roles), terms[-1].span.stop if terms else 0
-            terms.append(Term(part, places, own.responses, part.units(own), offset))
+            terms.append(Term.of(part, data, places, terms[-1].span.stop if terms else 0))
         return cls(data, family, tuple(terms))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -144,12 +143,7 @@ class Product:
         return parameters
 
     def centred(self) -> "Product":
-        """The same, but for rows whose centre has been moved to 0."""
-        terms = [
-            replace(term, units=term.units._replace(centre=np.zeros(term.units.d)))
-            for term in self.terms
-        ]
-        return replace(self, terms=tuple(terms))
+        return replace(self, terms=tuple(term.centred() for term in self.terms))
 
     def log_width(self, components: Array) -> float:
         """See `Family.log_width`."""

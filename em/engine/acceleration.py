@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.em.engine.iterate import Iterate, em_step, flatten, is_finite, unflatten
-from mixcheck.em.engine.native.compiled import Matrix, Vector, either, helper, jit
+from mixcheck.em.engine.native.compiled import Matrix, Vector, borrowing, either, jit
 from mixcheck.em.engine.state import Problem, Unconstrained
 
 REMEMBERED = 6  # steps
@@ -142,7 +142,7 @@ def anderson(accelerator: Accelerator, like: Unconstrained) -> Unconstrained:
     return unflatten(point, like)
 
 
-@helper
+@borrowing
 def _dot(a: Vector, b: Vector) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -150,7 +150,7 @@ def _dot(a: Vector, b: Vector) -> float:
     return total
 
 
-@helper
+@borrowing
 def _add(out: Vector, factor: float, vector: Vector) -> None:
     """out += factor · vector"""
     for i in range(len(out)):

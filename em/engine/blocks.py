@@ -7,8 +7,8 @@ import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.em.engine.native.compiled import Cube, Matrix
-from mixcheck.em.engine.native.memory import BLOCK
 
+BLOCK = 256  # rows
 LANES = 16  # a vectorised loop takes this many rows at a time
 BLOCKS_AT_ONCE = 128  # that NumPy handles, so that no temporary is large
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import overload
+from numpy.typing import NDArray
 
-from mixcheck.em.engine.native.compiled import Vector, caller, helper, jit, signature
+from mixcheck.em.engine.native.compiled import Vector, borrowing, caller, helper, jit, signature
 from mixcheck.em.engine.native.vectormath import log_sum_exp
 from mixcheck.em.engine.objective import log_prior, zeros_like
 from mixcheck.em.engine.state import Problem, Unconstrained
@@ -40,18 +41,32 @@ def _from_compiled_code(problem: Any, theta: Any, step: Any) -> Any:
     return lambda problem, theta, step: call_em_step(problem.em_step, problem, theta, step)
 
 
-@jit
+@borrowing
+def _has_collapsed(theta: Unconstrained, k: int) -> bool:
+    """Or has lost all its weight."""
+    total = theta.log_weight[k]
+    for i in range(theta.components.shape[1]):
+        total += theta.components[k, i]
+    return not math.isfinite(total)
+
+
+@borrowing
 def is_finite(theta: Unconstrained) -> bool:
-    """False once a component has collapsed, or lost all its weight."""
-    total = 0.0
-    for k in range(len(theta.log_weight)):
-        total += theta.log_weight[k]
-        for i in range(theta.components.shape[1]):
-            total += theta.components[k, i]
-    return math.isfinite(total)
+    for k in range(len(theta.log_weight)):  # noqa: SIM110  (Numba has no generators)
+        if _has_collapsed(theta, k):
+            return False
+    return True
 
 
-@helper
+@jit
+def collapsed_components(theta: Unconstrained) -> NDArray[np.bool_]:
+    collapsed = np.empty(len(theta.log_weight), np.bool_)
+    for k in range(len(collapsed)):
+        collapsed[k] = _has_collapsed(theta, k)
+    return collapsed
+
+
+@borrowing
 def normalise(log_weight: Vector) -> None:
     """Shift log weights in place, so that the weights add up to 1."""
     log_total = log_sum_exp(log_weight)
@@ -61,11 +76,13 @@ def normalise(log_weight: Vector) -> None:
 
 @helper
 def flatten(theta: Unconstrained) -> Vector:
-    """θ as one vector, for arithmetic."""
+    """θ as one vector. Only the weights' ratios matter, so their logs are centred."""
     k, width = theta.components.shape
-    vector = np.empty(k + k * width)
+    vector, mean_log_weight = np.empty(k + k * width), 0.0
     for c in range(k):
-        vector[c] = theta.log_weight[c]
+        mean_log_weight += theta.log_weight[c] / k
+    for c in range(k):
+        vector[c] = theta.log_weight[c] - mean_log_weight
         for i in range(width):
             vector[k + c * width + i] = theta.components[c, i]
     return vector

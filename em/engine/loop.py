@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from mixcheck.data import Array
 from mixcheck.em.engine.acceleration import extrapolate, new_accelerator
-from mixcheck.em.engine.iterate import Iterate, em_step, is_finite, midpoint
-from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, either, jit
+from mixcheck.em.engine.iterate import Iterate, collapsed_components, em_step, is_finite, midpoint
+from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, borrowing, either, jit
 from mixcheck.em.engine.native.memory import lent
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.engine.steps import work
@@ -20,6 +20,13 @@ COMPILED_UP_TO = 2_000_000  # work a step; above it Python's overhead is nothing
 MOST_HALVINGS = 30
 ROUNDING_ERROR = 1e-13  # of the objective, relatively
 PLACE_DECIMALS = 2  # collapses whose first coordinates agree to these are one
+
+
+class Ending(NamedTuple):
+    theta: Unconstrained
+    step: int
+    gain: float  # in the last round of steps
+    collapsed: NDArray[np.bool_]  # the components that the next step would destroy
 
 
 class Trace(NamedTuple):
@@ -38,8 +45,8 @@ def iterate_em(
     tol: float,
     accelerate: bool,
     trace: Trace,
-) -> tuple[Iterate, float]:
-    """Step until the gain is below `tol`, or a component collapses. Returns the last gain too."""
+) -> Ending:
+    """Step until the gain is below `tol`, or a component collapses."""
     current, gain = em_step(problem, start, 0), math.inf
     accelerator = new_accelerator(current)
     record(trace, current, current)
@@ -53,7 +60,7 @@ def iterate_em(
         gain = current.objective - previous.objective
         if tol > 0 and gain < tol:
             break
-    return current, gain
+    return Ending(current.theta, current.step, gain, collapsed_components(current.following))
 
 
 @either
@@ -69,7 +76,7 @@ def plain_step(problem: Problem, current: Iterate) -> Iterate:
     return Iterate(step, current.theta, current.objective, current.following)
 
 
-@jit
+@borrowing
 def record(trace: Trace, before: Iterate, after: Iterate) -> None:
     for step in range(before.step + 1, after.step):  # those that an extrapolation spent
         trace.objective[step] = before.objective
@@ -90,7 +97,7 @@ def _iterate_compiled(
     tol: float,
     accelerate: bool,
     trace: Trace,
-) -> tuple[Iterate, float]:
+) -> Ending:
     return iterate_em(lent(problem), start, max_iter, tol, accelerate, lent(trace))
 
 
@@ -132,16 +139,15 @@ def run_em(
         np.empty(max_iter + 1), np.empty((kept, start.k)), np.empty((kept, *start.components.shape))
     )
     iterate = _iterate_compiled if work(problem, start) <= COMPILED_UP_TO else iterate_em
-    last, gain = iterate(problem, start, max_iter, float(tol), bool(accelerate), trace)
+    end = iterate(problem, start, max_iter, float(tol), bool(accelerate), trace)
 
-    taken = slice(last.step + 1)
+    taken = slice(end.step + 1)
     path = Unconstrained(trace.log_weight[taken], trace.components[taken]) if keep_path else None
-    collapsed = ~np.isfinite(last.following.components.sum(axis=1) + last.following.log_weight)
-    places = last.theta.components[collapsed, 0].tolist()
-    collapsed_at = tuple(sorted(round(place, PLACE_DECIMALS) for place in places))
-    converged = bool(gain < max(tol, TOLERANCE) and not collapsed_at)
+    places = [end.theta.components[k, 0] for k, gone in enumerate(end.collapsed.tolist()) if gone]
+    collapsed_at = tuple(sorted(round(float(place), PLACE_DECIMALS) for place in places))
+    converged = end.gain < max(tol, TOLERANCE) and not collapsed_at
     history = trace.objective[taken].copy()
-    return EMRun(last.theta, history, path, converged, collapsed, collapsed_at)
+    return EMRun(end.theta, history, path, bool(converged), end.collapsed, collapsed_at)
 
 
 def objective_at(problem: Problem, theta: Unconstrained) -> float:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mixcheck.em.engine.kernels import call_log_prior, call_score
-from mixcheck.em.engine.native.compiled import jit
+from mixcheck.em.engine.native.compiled import borrowing, jit
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.state import (
     CompiledPrior,
@@ -23,7 +23,7 @@ def zeros_like(theta: Unconstrained) -> Unconstrained:
     return Unconstrained(np.zeros(len(theta.log_weight)), np.zeros(theta.components.shape))
 
 
-@jit
+@borrowing
 def log_prior(problem: Problem, theta: Unconstrained, gradient: Unconstrained) -> float:
     """The log prior of θ, up to a constant; 0 if there is none. Adds its gradient."""
     k, value = len(theta.log_weight), 0.0

@@ -23,7 +23,7 @@ from mixcheck.em.engine.kernels import (
     call_maximise,
 )
 from mixcheck.em.engine.native.compiled import Matrix, Vector, borrowing, helper, jit
-from mixcheck.em.engine.native.memory import scratch
+from mixcheck.em.engine.native.memory import lent, scratch
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.threads import spread
 from mixcheck.em.engine.native.vectormath import softmax
@@ -81,7 +81,7 @@ def add_statistics(
 def e_step(problem: Problem, theta: Unconstrained) -> tuple[float, Statistics]:
     """The log-likelihood at θ, and each component's expected statistics."""
     k, (n_blocks, rows) = len(theta.log_weight), problem.counts.shape
-    gamma, log_density = np.empty((k, rows)), scratch(rows)
+    gamma, log_density = scratch(k, rows), scratch(rows)
     log_likelihood, statistics = 0.0, Statistics(np.zeros(k), np.zeros((k, problem.n_sums)))
     for b in range(n_blocks):
         responsibilities(problem, theta, problem.blocks[b], gamma, log_density)
@@ -149,4 +149,4 @@ def parallel_e_step(problem: Problem, theta: Unconstrained) -> tuple[float, Stat
 
 @overload(parallel_e_step, strict=False, inline="always")
 def _compiled_e_step(problem: Any, theta: Any) -> Any:
-    return lambda problem, theta: e_step(problem, theta)
+    return lambda problem, theta: e_step(problem, lent(theta))

@@ -5,7 +5,7 @@ so it compiles once for all families and all shapes of data, and Numba can keep 
 """
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache
 from typing import Any, get_type_hints
 
 import numpy as np
@@ -52,31 +52,23 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
 }
-_inlined: Any = partial(
-    njit, pipeline_class=InlinedOnly, no_cfunc_wrapper=True, no_cpython_wrapper=True, **OPTIONS
-)
 
 
 @cache  # since Numba refers to the result only weakly
-def helper[F: Callable[..., Any]](function: F) -> F:
-    """For a function that only compiled code calls."""
-    return _inlined(_nrt=True)(function)
-
-
-def borrowing[F: Callable[..., Any]](function: F) -> F:
-    """For a `helper` that makes no array and returns none, and so needn't count references.
-
-    On a small problem, counting them would take half of the time.
-    """
-    return _inlined(_nrt=False)(function)
+def _for_callers(function: Callable[..., Any], counts_references: bool) -> Any:
+    no_wrappers = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    options = {"pipeline_class": InlinedOnly, "_nrt": counts_references, **no_wrappers, **OPTIONS}
+    return njit(**options)(function)
 
 
 class _Dispatcher(CPUDispatcher):
-    """Python calls the compiled function, and compiled code inlines it as a `helper`."""
+    """Python calls the compiled function. Compiled code gets a copy of its own."""
 
-    @cached_property
+    counts_references = True
+
+    @property
     def _numba_type_(self) -> Any:
-        return typeof(helper(self.py_func))
+        return typeof(_for_callers(self.py_func, self.counts_references))
 
 
 def jit[F: Callable[..., Any]](function: F) -> F:
@@ -87,6 +79,21 @@ def jit[F: Callable[..., Any]](function: F) -> F:
     # LLVM calls back into Python, and an exception raised there is printed and forgotten.
     compiled.compile = interrupts_deferred()(compiled.compile)
     return compiled
+
+
+def borrowing[F: Callable[..., Any]](function: F) -> F:
+    """`jit`, for a function that makes no array and returns none, and so needn't count references.
+
+    On a small problem, counting them would take half of the time.
+    """
+    compiled: Any = jit(function)
+    compiled.counts_references = False
+    return compiled
+
+
+def helper[F: Callable[..., Any]](function: F) -> F:
+    """For a function that only compiled code calls."""
+    return _for_callers(function, counts_references=True)
 
 
 def either[F: Callable[..., Any]](function: F) -> F:

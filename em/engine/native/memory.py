@@ -1,5 +1,6 @@
 """Arrays that cost nothing to make or to pass, since Numba doesn't count references to them."""
 
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -7,9 +8,8 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-WORD = 8  # bytes
+WORD, CACHE_LINE = 8, 64  # bytes
 TUPLE: Any = types.BaseTuple
-BLOCK = 256  # the most rows that a kernel is given at once
 
 
 def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -48,19 +48,22 @@ def array_at(context: Any, builder: Any, kind: Any, start: Any, shape: list[Any]
     return populate_array(array, data, shape, strides, itemsize=WORD, meminfo=None)
 
 
-def _scratch(_: Any, length: Any) -> Any:
-    """In compiled code, `scratch(n)` is a quicker `np.empty(n)`, for n up to BLOCK.
+def _scratch(_: Any, *lengths: Any) -> Any:
+    """In compiled code, `scratch(rows)` or `scratch(n, rows)` is a quicker `np.empty`.
 
-    It lies on the stack, so it must not be returned.
+    It lies on the stack until the function ends. So it must not be returned, made in a loop, or
+    larger than a block of rows.
     """
-    kind = types.float64[::1]
+    shape_type = types.StarArgTuple.from_types([types.int64] * len(lengths))
+    kind = types.Array(types.float64, len(shape_type), "C")
 
-    def generate(context: Any, builder: Any, _: Any, shape: Any) -> Any:
-        start = cgutils.alloca_once(builder, ir.DoubleType(), size=BLOCK)
-        start.align = 64  # a cache line
-        return array_at(context, builder, kind, start, list(shape))._getvalue()
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        shape = cgutils.unpack_tuple(builder, *arguments)
+        start = builder.alloca(ir.DoubleType(), size=reduce(builder.mul, shape))
+        start.align = CACHE_LINE
+        return array_at(context, builder, kind, start, shape)._getvalue()
 
-    return kind(types.int64), generate
+    return kind(shape_type), generate
 
 
 scratch: Any = intrinsic(_scratch)

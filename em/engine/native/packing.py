@@ -14,40 +14,41 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from mixcheck.em.engine.native.compiled import IntegerMatrix, Packed, native_type
-from mixcheck.em.engine.native.memory import TUPLE, array_at
+from mixcheck.em.engine.native.memory import TUPLE, WORD, array_at
 
 NOTHING: Packed = np.zeros(0, np.int64)
 
 
 def pack(record: tuple) -> Packed:
     """A named tuple whose annotations are among the NATIVE_TYPES, or are such tuples."""
-    parts: list[Any] = []
-    _write(record, native_type(type(record)), parts)
-    return np.frombuffer(bytearray().join(parts), np.int64)
+    return np.frombuffer(bytearray().join(_parts(record)), np.int64)
 
 
 def pack_each(records: Sequence[tuple]) -> IntegerMatrix:
     """A row for each named tuple."""
-    rows = [pack(record) for record in records]
-    matrix = np.zeros((len(rows), max(map(len, rows), default=0)), np.int64)
-    for place, row in enumerate(rows):
-        matrix[place, : len(row)] = row
-    return matrix
+    rows = [b"".join(_parts(record)) for record in records]
+    longest = max(map(len, rows), default=0)
+    padded = bytearray().join(row.ljust(longest, b"\0") for row in rows)
+    return np.frombuffer(padded, np.int64).reshape(len(rows), longest // WORD)
 
 
-def _write(value: Any, kind: Any, parts: list[Any]) -> None:
-    if kind is types.float64:
-        parts.append(struct.pack("d", value))
-    elif kind is types.int64 or kind is types.boolean:
-        parts.append(struct.pack("q", value))
-    elif kind is types.slice2_type:
-        parts.append(struct.pack("qq", value.start, value.stop))
-    elif isinstance(value, tuple):
-        for field, field_kind in zip(value, kind, strict=True):
-            _write(field, field_kind, parts)
-    else:
-        parts.append(struct.pack("q" * kind.ndim, *value.shape))
-        parts.append(np.ascontiguousarray(value, kind.dtype.name))
+def _parts(record: tuple) -> list[Any]:
+    parts: list[Any] = []
+    for value, kind in zip(record, native_type(type(record)).types, strict=True):
+        if kind is types.int64 or kind is types.boolean:
+            parts.append(struct.pack("q", value))
+        elif kind is types.float64:
+            parts.append(struct.pack("d", value))
+        elif kind is types.slice2_type:
+            parts.append(struct.pack("qq", value.start, value.stop))
+        elif isinstance(value, tuple):
+            parts += _parts(value)
+        else:
+            entries = np.ascontiguousarray(
+                value, float if kind.dtype is types.float64 else np.int64
+            )
+            parts += [struct.pack("q" * kind.ndim, *value.shape), entries]
+    return parts
 
 
 class _Reader:

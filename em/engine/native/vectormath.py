@@ -51,10 +51,7 @@ def log(x: float) -> float:
 
 @borrowing
 def softmax(scores: Matrix, log_total: Vector) -> None:
-    """Replace each column by exp(score) / Σ exp(score), and write the log of each Σ.
-
-    There may be up to BLOCK columns.
-    """
+    """Replace each column by exp(score) / Σ exp(score), and write the log of each Σ."""
     height, width = scores.shape
     largest, total, inverse = scratch(width), scratch(width), scratch(width)
     for j in range(width):
@@ -73,10 +70,10 @@ def softmax(scores: Matrix, log_total: Vector) -> None:
             scores[i, j] *= inverse[j]
 
 
-@helper
+@borrowing
 def log_sum_exp(values: Vector) -> float:
     """log Σ exp(value)"""
-    column, log_total = np.empty((len(values), 1)), scratch(1)
+    column, log_total = scratch(len(values), 1), scratch(1)
     for i in range(len(values)):
         column[i, 0] = values[i]
     softmax(column, log_total)

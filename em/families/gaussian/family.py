@@ -13,7 +13,7 @@ from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.family import Family, Finding, Given
 from mixcheck.em.families.gaussian import foreign
 from mixcheck.em.families.gaussian.kernels import accumulate, log_density, maximise, n_sums, score
-from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, MeanVector, diagonal_entries
+from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, MeanVector, on_diagonal
 from mixcheck.em.families.gaussian.structures import COVARIANCES, FULL, Covariance
 from mixcheck.em.families.gaussian.whitening import whitening
 from mixcheck.em.families.m_steps import ClosedForm
@@ -24,6 +24,12 @@ ISOLATED = 1e-4  # the chance that another component throws a row as far as a re
 FEW_ROWS = 5  # times the least that a component needs
 THIN = 0.1  # as a share of the other components' width in the same direction
 RIDGE_EXCESS = 2.0  # times the data's variance, which the components' can't reach without a ridge
+
+
+@cache
+def _kernels(structure: Covariance, d: int) -> ClosedForm:
+    settings = pack(structure.compiled(d))
+    return ClosedForm(log_density, accumulate, maximise, score, n_sums(d), settings)
 
 
 @cache
@@ -99,8 +105,7 @@ class Gaussian(Family):
         return fdtrc(d, df[:, None], scale[:, None] * squared)
 
     def kernels(self, d: int) -> ClosedForm:
-        settings = pack(self.covariance.compiled(d))
-        return ClosedForm(log_density, accumulate, maximise, score, n_sums(d), settings)
+        return _kernels(self.covariance, d)
 
     def check(self, data: Observations) -> None:
         """Any numbers will do. `units` refuses those with no spread."""
@@ -129,12 +134,12 @@ class Gaussian(Family):
         spurious = sizes < least + 0.5  # it rounds to no more than the least
         for c in np.flatnonzero(~spurious & (sizes < FEW_ROWS * least)):
             others = np.arange(k) != c
-            usual = np.average(covariance[others], axis=0, weights=sizes[others])
+            usual = np.einsum("k,kij", sizes[others] / sizes[others].sum(), covariance[others])
             thinnest = np.linalg.eigvals(np.linalg.solve(usual, covariance[c])).real.min()
-            offset = mean[others] - mean[c]
-            distance = np.einsum("ki,kij,kj->k", offset, np.linalg.pinv(covariance[others]), offset)
-            suspect = thinnest < THIN**2 or sizes[c] < (least + 1) + 0.5
-            spurious[c] = suspect and distance.min() < chdtri(d, ISOLATED)
+            if thinnest < THIN**2 or sizes[c] < (least + 1) + 0.5:
+                offset, precision = mean[others] - mean[c], np.linalg.pinv(covariance[others])
+                distance = np.einsum("ki,kij,kj->k", offset, precision, offset)
+                spurious[c] = distance.min() < chdtri(d, ISOLATED)
         return spurious
 
     def collapses_onto_ties(self, d: int) -> bool:
@@ -142,7 +147,7 @@ class Gaussian(Family):
 
     def log_width(self, components: Array, d: int) -> float:
         """A mean's width goes as 1 / Wⱼⱼ, and that of each free entry below Wⱼⱼ as Wⱼⱼ."""
-        log_diagonal = components[:, d + diagonal_entries(d)]
+        log_diagonal = components[:, d:][:, on_diagonal(d)]
         distinct = log_diagonal[:1] if self.covariance.shared else log_diagonal
         entries_below = np.arange(d)[::-1] if self.covariance.correlated else np.zeros(d)
         return float((distinct @ entries_below).sum() - log_diagonal.sum())

@@ -83,7 +83,7 @@ def accumulate(component: Array, block: Block, gamma: Array, sums: Array) -> Non
     """Add to the component's `Moments`. gamma (rows,)."""
     structure, x = unpack(Structure, block.settings), block.columns
     mean, moments = as_component(component, structure.d).mean, as_moments(sums, structure.d)
-    weighted = np.empty(x.shape)  # γ · δ
+    weighted = scratch(structure.d, len(gamma))  # γ · δ
     for i in range(structure.d):
         centre, rows, first, square = mean[i], 0.0, 0.0, 0.0
         for row in range(len(gamma)):

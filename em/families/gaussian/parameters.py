@@ -45,9 +45,7 @@ class CovarianceMatrix(Parameter):
     def unconstrain(self, values: Array, units: Units) -> Array:
         allowed = self.structure.constrain(values + values.mT) / 2
         factor = np.linalg.inv(_whitened_root(allowed, units))[..., lower(units.d)]
-        diagonal = diagonal_entries(units.d)
-        factor[..., diagonal] = np.log(factor[..., diagonal])
-        return factor
+        return np.log(factor, out=factor, where=on_diagonal(units.d))
 
     def constrain(self, u: Array, units: Units) -> Array:
         root = units.scale @ np.linalg.inv(whiteners(u, units.d))
@@ -55,7 +53,7 @@ class CovarianceMatrix(Parameter):
 
     def log_jacobian(self, u: Array, d: int) -> Array:
         rows = np.arange(1 if self.structure.isotropic else d)
-        return u[..., diagonal_entries(d)[rows]] @ self.jacobian_powers(rows, d)
+        return u[..., on_diagonal(d)][..., rows] @ self.jacobian_powers(rows, d)
 
     def jacobian_powers(self, rows: Indices, d: int) -> Array:
         """Wᵢᵢ's power in the Jacobians from log Wᵢᵢ to the precision, and on to the covariance."""
@@ -87,9 +85,9 @@ class CovarianceMatrix(Parameter):
 
 
 @cache
-def diagonal_entries(d: int) -> Indices:
-    """Where a factor keeps each log Wᵢᵢ."""
-    return np.flatnonzero(np.eye(d)[lower(d)])
+def on_diagonal(d: int) -> NDArray[np.bool_]:
+    """Which entries of a factor are a log Wᵢᵢ."""
+    return np.eye(d, dtype=bool)[lower(d)]
 
 
 def whiteners(factors: Array, d: int) -> Array:

@@ -56,14 +56,18 @@ class Covariance:
 
     def constrain(self, matrix: Array) -> Array:
         """The nearest matrices, (..., d, d), that one component may have."""
+        if self.correlated:
+            return matrix
         identity = np.eye(matrix.shape[-1])
         if self.isotropic:
             return identity * np.einsum("...ii", matrix)[..., None, None] / len(identity)
-        return matrix if self.correlated else matrix * identity
+        return matrix * identity
 
     def holds(self, covariance: Array) -> bool:
         """Whether matrices (K, d, d) are symmetric and have this structure."""
         distinct = covariance[:1] if self.shared else covariance
+        if (covariance == self.constrain(distinct.mT)).all():
+            return True
         allowed = self.constrain(distinct + distinct.mT) / 2
         sd = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
         return not (abs(covariance - allowed) > PRINTED * sd[:, :, None] * sd[:, None]).any()

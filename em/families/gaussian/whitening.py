@@ -21,10 +21,16 @@ def whitening(data: Observations, structure: Covariance) -> Units:
     variance = covariance.diagonal()
     if not 1 / LARGEST_VARIANCE < variance.min() <= variance.max() < LARGEST_VARIANCE:
         _refuse_flat_or_vast(data, variance)
-    if structure.correlated:
+    try:
+        scale = np.linalg.cholesky(structure.constrain(covariance))
+    except np.linalg.LinAlgError:
         _check_not_collinear(data, covariance)
-    scale = np.linalg.cholesky(structure.constrain(covariance))
-    return Units(centre, scale, np.linalg.inv(scale) * lower(len(scale)))
+        raise
+    inverse = np.linalg.inv(scale) * lower(len(scale))
+    # The variance inflation factors add up to at least 1 / the correlations' least eigenvalue.
+    if structure.correlated and not (inverse**2 @ variance).sum() < 1 / COLLINEAR:
+        _check_not_collinear(data, covariance)
+    return Units(centre, scale, inverse)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -61,8 +67,8 @@ def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
 def _check_not_collinear(data: Observations, covariance: Array) -> None:
     sd = np.sqrt(covariance.diagonal())
     correlation = covariance / sd / sd[:, None]
-    if np.linalg.eigvalsh(correlation)[0] < COLLINEAR:
-        eigenvalues, directions = np.linalg.eigh(correlation)
+    eigenvalues, directions = np.linalg.eigh(correlation)
+    if eigenvalues.min() < COLLINEAR:
         involved = (abs(directions[:, eigenvalues < COLLINEAR]) > INVOLVED).any(axis=1)
         _refuse_dwarfing_row(data, int(involved.argmax()), covariance)
         raise InputError(

@@ -14,11 +14,18 @@ MEAN_TOSSES = 50
 
 @dataclass(frozen=True, eq=False)
 class Bag:
-    """Simulated tosses, with the truth that a fit should recover."""
+    """Simulated tosses, with the truth that a fit should recover.
 
-    observations: Observations  # successes and trials
-    truth: dict[str, Array]  # "weight" and "p", ordered by p
-    labels: NDArray[np.int64]  # each row's coin, in that order
+    Attributes
+    ----------
+    observations : successes and trials.
+    truth : "weight" and "p", ordered by p.
+    labels : each row's coin, in that order.
+    """
+
+    observations: Observations
+    truth: dict[str, Array]
+    labels: NDArray[np.int64]
 
 
 def bag_of_coins(

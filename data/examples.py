@@ -13,13 +13,21 @@ FILES = Path(__file__).parent / "files"
 
 @dataclass(frozen=True)
 class Example:
-    """A published file or a simulation. `observe(name)` loads either."""
+    """A published file or a simulation. `observe(name)` loads either.
+
+    Attributes
+    ----------
+    family, k : the model that it is known for.
+    credit : where it is from.
+    path, counts : the file, and its column of row frequencies, if it has one.
+    simulate : what makes the rows, if there is no file.
+    """
 
     family: Literal["gaussian", "binomial", "poisson"]
     k: int
     credit: str
     path: Path | None = None
-    counts: str | None = None  # the column of row frequencies
+    counts: str | None = None
     simulate: Callable[[], Bag] | None = None
 
     @property

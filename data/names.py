@@ -67,8 +67,10 @@ def choose(wanted: Wanted, names: Sequence[str], *, named: bool, numbered: bool 
         if len(set(places)) < len(places):
             raise InputError(f"--columns names a column twice: {listed(columns)}.")
     roles = {role: _find(name, names, numbered) for role, name in wanted.roles.items()}
-    others = [place for role, place in roles.items() if role != "counts"]
-    if roles.get("counts") in [*others, *(places if columns else ())]:
+    taken = [place for role, place in roles.items() if role != "counts"]
+    if columns:
+        taken += places
+    if roles.get("counts") in taken:
         raise InputError(
             f"Column {names[roles['counts']]!r} can't be both fitted and the row counts. "
             "Give it to one option only."

@@ -64,7 +64,7 @@ def test_no_import_is_circular_even_inside_a_function():
 
 def test_no_folder_is_crowded_and_each_is_installed():
     sizes = Counter(path.parent for path in SOURCES)
-    assert max(sizes.values()) <= 16
+    assert max(sizes.values()) <= 15
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
     assert set(packages["packages"]) == {module_of(folder / "__init__.py") for folder in sizes}
 
@@ -77,7 +77,7 @@ def test_importing_sets_no_warning_filter():
     ]
 
 
-@pytest.mark.parametrize("layer", ["data", "em", "models", "compare"])
+@pytest.mark.parametrize("layer", ["data", "em", "models", "report", "compare"])
 def test_public_functions_document_each_parameter(layer):
     package = import_module(f"mixcheck.{layer}")
     for name in package.__all__:

@@ -18,6 +18,7 @@ from mixcheck.data.reading.table import FileOptions, Table
 
 SEPARATORS = "\t;|, "  # those least likely to occur inside a cell come first
 SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
+LARGEST_DIGIT = 9
 FEW_ROWS = 50  # among more, some decimals would start with a zero
 PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?")
 
@@ -68,7 +69,7 @@ def _may_be_decimals(lines: list[str]) -> bool:
         return False
     before, after = np.array([line.split(",") for line in filled], dtype=float).T
     are_few = len(filled) < FEW_ROWS and any(before > after)  # unless they are heads and tosses
-    could_hide = are_few or after.max() < 10 or np.ptp(before) == 0
+    could_hide = are_few or after.max() <= LARGEST_DIGIT or np.ptp(before) == 0
     return bool(np.ptp(after) and (could_hide or re.search(r",0\d", "".join(lines))))
 
 

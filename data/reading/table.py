@@ -43,15 +43,26 @@ def refuse_options(options: FileOptions, source: str, allowed: tuple[str, ...] =
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Every column of a source. `read_table` leaves the cells of a text file as text."""
+    """Every column of a source. `read_table` leaves the cells of a text file as text.
+
+    Attributes
+    ----------
+    frame : the cells.
+    lines : each row's line in its file, from 1.
+    source : the file's or example's name.
+    named : False when there was no header, and the names are ours.
+    decimal : the decimal mark, if the user stated it.
+    notes : on the lines that were skipped.
+    may_be_decimals : whether lines like 3,6 were taken for two columns, on a guess.
+    """
 
     frame: "pd.DataFrame"
-    lines: NDArray[np.int64] | None = None  # each row's line in its file, from 1
+    lines: NDArray[np.int64] | None = None
     source: str = ""
-    named: bool = True  # False when there was no header, and the names are ours
-    decimal: str | None = None  # the decimal mark, if the user stated it
+    named: bool = True
+    decimal: str | None = None
     notes: tuple[str, ...] = ()
-    may_be_decimals: bool = False  # whether lines like 3,6 were taken for two columns, on a guess
+    may_be_decimals: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:

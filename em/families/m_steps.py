@@ -14,18 +14,35 @@ type Kernel = Callable[..., Any]  # a plain function, in the part of Python that
 
 
 class ClosedForm(NamedTuple):
-    """For a family with sufficient statistics, and an M-step that follows from them."""
+    """For a family with sufficient statistics, and an M-step that follows from them.
+
+    Parameters
+    ----------
+    log_density : (component, block, out) writes each row's log-density.
+    accumulate : (component, block, gamma, sums) adds the rows' statistics, weighted by gamma.
+    maximise : (expected, out) writes all the next components. NaN marks a collapse.
+    score : (expected, out) writes the log-likelihood's gradient.
+    n_sums : how many statistics one component has.
+    settings : what the kernels need to know of the family's options, packed.
+    """
 
     log_density: Kernel
     accumulate: Kernel
     maximise: Kernel
     score: Kernel
-    n_sums: int  # the statistics of one component
-    settings: Packed = NOTHING  # what the kernels need to know of the family's options
+    n_sums: int
+    settings: Packed = NOTHING
 
 
 class Newton(NamedTuple):
-    """For a family with no closed M-step. Each of its parameters is one number a component."""
+    """For a family with no closed M-step. Each of its parameters is one number a component.
+
+    Parameters
+    ----------
+    log_density : (component, block, out) writes each row's log-density.
+    add_derivatives : (component, block, gamma, gradient, hessian) adds those of the rows'
+        log-densities, weighted by gamma. Only the Hessian's lower triangle is read.
+    """
 
     log_density: Kernel
     add_derivatives: Kernel

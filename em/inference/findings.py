@@ -11,6 +11,7 @@ from mixcheck.em.ties import FEWEST_ROWS, Ties
 OUTLYING = 15.0  # how far an outlier's log-density is below that of…
 LOWEST_ROWS = 0.01  # …all but this share of the other rows
 MOST_OUTLIERS = 3  # on which a component rests, unless it needs more rows than that
+MAJORITY = 0.5  # of a row's responsibility, for it to be a component's
 MOSTLY = 0.9  # of a degenerate component's rows
 # Duplicate components are this close in every unconstrained parameter, and merge at this loss.
 DUPLICATE_GAP, DUPLICATE_LOSS = 0.1, 1e-4
@@ -65,7 +66,7 @@ def _spike(mixture: Mixture) -> list[Finding]:
 
 
 def _rows_of(mixture: Mixture, theta: Unconstrained, component: int) -> Indices:
-    is_held = mixture.memberships(theta).responsibilities[:, component] > 0.5
+    is_held = mixture.memberships(theta).responsibilities[:, component] > MAJORITY
     return np.flatnonzero(is_held & mixture.data.occurs)
 
 

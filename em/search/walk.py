@@ -72,7 +72,9 @@ class SearchSpace:
     def start_from(self, labels: Indices, smoothing: float = 0.0) -> Unconstrained:
         problem, theta = self.objective.problem, self.blank
         smoothing = max(smoothing, LEAST_SMOOTHING * self.mixture.k / len(labels))
-        for _ in range(NEWTON_STEPS if problem.may_overshoot else 1):
+        if not problem.may_overshoot:
+            return m_step_for(labels, smoothing, problem, theta)
+        for _ in range(NEWTON_STEPS):
             theta = m_step_for(labels, smoothing, problem, theta)
         return theta
 

@@ -34,6 +34,11 @@ def plot_data(run: Run, columns: Sequence[str] | None = None) -> Figure:
 
     One column gives a histogram, and more give each pair of them. By default these are the four
     that separate the components best.
+
+    Parameters
+    ----------
+    run : what `fit`, `compare` or `select` returned, or `load` opened.
+    columns : the names of those to show instead.
     """
     names = Outcomes.of(run).names
     if columns is not None and (not len(columns) or set(columns) - set(names)):

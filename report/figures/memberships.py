@@ -38,6 +38,10 @@ def plot_memberships(run: Run) -> Figure:
     """Membership probabilities: EM's and, for a comparison, the posterior's 95% intervals.
 
     They are curves where one column decides them. Otherwise the rows are ranked by doubt.
+
+    Parameters
+    ----------
+    run : what `fit`, `compare` or `select` returned, or `load` opened.
     """
     figure, (ax,) = panels(height=3.2 if len(Outcomes.of(run).names) == 1 else 3.9)
     key = _curves(ax, run) if along_one_column(run) else _ranked(ax, run)

@@ -23,7 +23,13 @@ def shown_parameters(run: Compared, names: Sequence[str] | None = None) -> list[
 
 @styled()
 def plot_parameters(run: Compared, names: Sequence[str] | None = None) -> Figure:
-    """The named rows of the table; by default, the twelve where EM is furthest out."""
+    """Posteriors with EM's estimate on them; by default, the twelve where it is furthest out.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    names : rows of its table, such as ["weight[0]"], to show instead.
+    """
     chosen = shown_parameters(compared(run), names)
     across = min(len(chosen), 2)
     down = ceil(len(chosen) / across)

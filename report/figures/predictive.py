@@ -48,7 +48,12 @@ SILVER = "#aab2bb"
 
 @styled()
 def plot_predictive(run: Compared) -> Figure:
-    """The data against data simulated from posterior draws, in up to two columns."""
+    """The data against data simulated from posterior draws, in up to two columns.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    """
     outcomes, columns = Outcomes.of(compared(run)), telling_columns(run, 2)
     rows = outcomes.informative(some_rows(run.em, CHECKED_ROWS))
     observed, rng = outcomes(rows)[:, columns], stream(0, "report")
@@ -126,7 +131,13 @@ def quick_loo(run: Compared) -> Loo:
 
 @styled()
 def plot_loo(run: Compared, scores: Loo | None = None) -> Figure:
-    """Each distinct row's Pareto k. Pass `scores` if `mixcheck.models.loo.loo` has already run."""
+    """Each distinct row's Pareto k.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    scores : from `mixcheck.models.loo.loo`, if that has been run already.
+    """
     shape = (scores or quick_loo(compared(run))).pareto_k
     finite = shape[np.isfinite(shape)]
     top = max(finite.max(initial=0), 1)
@@ -150,6 +161,11 @@ def plot_loo(run: Compared, scores: Loo | None = None) -> Figure:
 def plot_prior_sensitivity(run: Compared, names: Sequence[str] | None = None) -> Figure:
     """Posterior means with the prior or likelihood raised to a power; by default the two that
     the prior moves most.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    names : rows of its table, such as ["weight[0]"], to show instead.
     """
     chosen = telling(run, compared(run).table["prior_shift"].abs(), 2, names)
     data = posterior_of(run, chosen, REWEIGHTED_DRAWS)

@@ -39,7 +39,13 @@ def sampler_order(run: Compared) -> Indices:
 
 @styled()
 def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
-    """Each component's weight and location, chain after chain, with divergences as ticks."""
+    """Each component's weight and location, chain after chain, with divergences as ticks.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    relabelled : False shows the labels as the sampler left them.
+    """
     traces = _traces(compared(run))
     if not relabelled:
         order = sampler_order(run)
@@ -91,7 +97,13 @@ def _traces(run: Compared) -> dict[str, Array]:
 @styled()
 @ignoring("Dataset.to_array is deprecated")  # ArviZ 1.3 calls it
 def plot_rank(run: Compared, names: Sequence[str] | None = None) -> Figure:
-    """Each chain's ranks against uniform ones; by default for the two highest R-hats."""
+    """Each chain's ranks against uniform ones; by default for the two highest R-hats.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    names : rows of its table, such as ["weight[0]"], to show instead.
+    """
     chosen = telling(compared(run), run.table["r_hat"], 2, names)
     data = posterior_of(run, chosen, RANKED_DRAWS)
     # Greys, because colours mean components.
@@ -119,7 +131,13 @@ def plot_rank(run: Compared, names: Sequence[str] | None = None) -> Figure:
 
 @styled()
 def plot_ess(run: Compared, names: Sequence[str] | None = None) -> Figure:
-    """The effective sample size of each quantile; by default for the two lowest."""
+    """The effective sample size of each quantile; by default for the two lowest.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    names : rows of its table, such as ["weight[0]"], to show instead.
+    """
     least = compared(run).table[["ess_bulk", "ess_tail"]].min(axis=1)
     chosen = telling(run, -least, 2, names)
     data = posterior_of(run, chosen, MOST_DRAWS)
@@ -143,7 +161,12 @@ def plot_ess(run: Compared, names: Sequence[str] | None = None) -> Figure:
 
 @styled()
 def plot_energy(run: Compared) -> Figure:
-    """The energy's distribution against that of its steps, and each chain's BFMI."""
+    """The energy's distribution against that of its steps, and each chain's BFMI.
+
+    Parameters
+    ----------
+    run : what `compare` returned, or `load` opened.
+    """
     energy = stored(compared(run), "sample_stats", "energy")
     figure, axes = panels(1, 2, height=3.5, top=0.55, gap=(0.3, 0), widths=[1, 2.2])
     layout = dataset("Energy", np.zeros((2, 2)), ["column", "energy"])

@@ -9,11 +9,17 @@ from mixcheck.report.runs import Compared, Run, Selected, fit_of
 from mixcheck.report.style import GREY, INK, PALE, legend, log_axis, panels, styled, ticks
 
 MOST_STEPS = 300
+LEAST_GAIN = 1e-12  # the bottom of an axis that has nothing on it
 
 
 @styled()
 def plot_convergence(run: Run) -> Figure:
-    """The log-likelihood after each step of EM, and what each step gained."""
+    """The log-likelihood after each step of EM, and what each step gained.
+
+    Parameters
+    ----------
+    run : what `fit`, `compare` or `select` returned, or `load` opened.
+    """
     history = fit_of(run).history
     steps = np.unique(np.linspace(0, len(history) - 1, MOST_STEPS).astype(int))
     gains = np.diff(history, prepend=np.nan)
@@ -24,7 +30,7 @@ def plot_convergence(run: Run) -> Figure:
     below.plot(gaining, gains[gaining], ".", color=INK)
     below.set(xlabel="step", ylabel="gain", xlim=above.get_xlim())
     if not len(gaining):
-        below.set_ylim(1e-12, 1)
+        below.set_ylim(LEAST_GAIN, 1)
     log_axis(below, "y")
     for ax in (above, below):
         ax.xaxis.set_major_locator(ticks(integer=True))
@@ -34,7 +40,12 @@ def plot_convergence(run: Run) -> Figure:
 
 @styled()
 def plot_optima(run: Run) -> Figure:
-    """Where EM's starts ended, and how many ended there."""
+    """Where EM's starts ended, and how many ended there.
+
+    Parameters
+    ----------
+    run : what `fit`, `compare` or `select` returned, or `load` opened.
+    """
     em = fit_of(run)
     values, starts = np.array([(o.log_likelihood, o.starts) for o in em.optima]).T
     degenerate = np.array([optimum.degenerate for optimum in em.optima])
@@ -65,7 +76,12 @@ def plot_optima(run: Run) -> Figure:
 
 @styled()
 def plot_selection(run: Selected) -> Figure:
-    """Each criterion's distance from its own best K. Degenerate fits are left out."""
+    """Each criterion's distance from its own best K. Degenerate fits are left out.
+
+    Parameters
+    ----------
+    run : what `select` returned, or `load` opened.
+    """
     if not isinstance(run, Selected):
         raise InputError(f"This figure needs what `select` returns, not a {type(run).__name__}.")
     table = run.table

@@ -95,6 +95,15 @@ def test_a_fit_loads_back_whole(make, tmp_path):
     ]
 
 
+def test_the_json_doesnt_depend_on_what_was_read_first(monkeypatch):
+    monkeypatch.setattr("mixcheck.em.result.CHEAP_WORK", 0)
+    result = fit("faithful", Gaussian(), 2)
+    before = result.to_dict()
+    assert result.summary()["em_se"].notna().all() and result.to_dict() == before
+    assert before["em"]["standard_errors"] is None
+    assert compare("faithful", Gaussian(), 2, draws=50).to_dict()["em"]["standard_errors"]
+
+
 def test_a_selection_loads_back(tmp_path):
     selection = select("deaths", Poisson(), 3)
     pd.testing.assert_frame_equal(

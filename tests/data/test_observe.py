@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from threading import Thread
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 
-from mixcheck.data import InputError, observe, read_table
+from mixcheck.data import InputError, observe, read_table, silence
+from mixcheck.data.progress import announce
 
 ROWS = np.array([[1.5, 7.0], [0.5, 9.0], [4.0, 2.0]])
 
@@ -129,3 +131,18 @@ def test_nameless_columns_match_by_position(X):
     assert data.columns == ("density", "sugar")
     assert_array_equal(data.values, ROWS)
     assert_array_equal(observe(X, columns=["x1", "x0"]).values, ROWS[:, ::-1])
+
+
+def test_an_error_says_how_python_spells_the_options_that_it_names():
+    with pytest.raises(InputError, match=r"--drop-missing is drop_missing=True\)$") as caught:
+        observe([1, None, 3])
+    assert "In Python" not in caught.value.message
+    assert len(observe([1, None, 3], drop_missing=True).values) == 2
+
+
+def test_silence_leaves_other_threads_alone(capsys):
+    with silence():
+        announce("ours")
+        (other := Thread(target=announce, args=["theirs"])).start()
+        other.join()
+    assert capsys.readouterr().err == "theirs\n"

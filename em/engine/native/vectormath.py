@@ -15,7 +15,8 @@ LOG_RATIO = tuple(2 / (2 * n + 1) for n in range(9, -1, -1))
 SMALLEST_EXPONENT = -500.0  # below it the answer is 0, which keeps slow subnormal numbers away
 SMALLEST_EXP = 2**SMALLEST_EXPONENT
 LOWEST = -1e308  # finite, so that a column of −∞ has the total 0, and not NaN
-INTEGER_SHIFT = 2.0**52 + 1023  # adding it leaves a biased exponent in a float's low bits
+FRACTION_BITS, EXPONENT_BIAS = 52, 1023  # of a float64
+INTEGER_SHIFT = 2.0**FRACTION_BITS + EXPONENT_BIAS  # adding it leaves an exponent in the low bits
 SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
@@ -32,7 +33,9 @@ def exp(x: float) -> float:
     """eˣ for x ≤ 0."""
     exponent = x / LN2
     whole = np.rint(exponent)
-    power = np.int64(np.float64(whole + INTEGER_SHIFT).view(np.int64) << 52).view(np.float64)
+    power = np.int64(np.float64(whole + INTEGER_SHIFT).view(np.int64) << FRACTION_BITS).view(
+        np.float64
+    )
     value = power * _polynomial(POWER_OF_TWO, exponent - whole)
     return 0.0 if exponent < SMALLEST_EXPONENT else value
 
@@ -41,8 +44,8 @@ def exp(x: float) -> float:
 def log(x: float) -> float:
     """The natural log of x ≥ 1, which may be infinite; of 0; or of NaN."""
     bits = np.float64(x).view(np.int64)
-    whole = np.int64(np.uint64(bits - SQRT_HALF_BITS) >> np.uint64(52))
-    fraction = np.int64(bits - (whole << 52)).view(np.float64)
+    whole = np.int64(np.uint64(bits - SQRT_HALF_BITS) >> np.uint64(FRACTION_BITS))
+    fraction = np.int64(bits - (whole << FRACTION_BITS)).view(np.float64)
     s = (fraction - 1) / (fraction + 1)
     value: float = float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)
     value = -math.inf if x == 0 else value
@@ -52,20 +55,20 @@ def log(x: float) -> float:
 @borrowing
 def softmax(scores: Matrix, log_total: Vector) -> None:
     """Replace each column by exp(score) / Σ exp(score), and write the log of each Σ."""
-    height, width = scores.shape
+    n_scores, width = scores.shape
     largest, total, inverse = scratch(width), scratch(width), scratch(width)
     for j in range(width):
         largest[j], total[j] = LOWEST, 0.0
-    for i in range(height):
+    for i in range(n_scores):
         for j in range(width):
             largest[j] = scores[i, j] if scores[i, j] > largest[j] else largest[j]
-    for i in range(height):
+    for i in range(n_scores):
         for j in range(width):
             scores[i, j] = exp(scores[i, j] - largest[j])  # less the largest, nothing overflows
             total[j] += scores[i, j]
     for j in range(width):
         log_total[j], inverse[j] = largest[j] + log(total[j]), 1 / total[j]
-    for i in range(height):
+    for i in range(n_scores):
         for j in range(width):
             scores[i, j] *= inverse[j]
 

@@ -52,7 +52,8 @@ class CovarianceMatrix(Parameter):
         return root @ root.mT
 
     def log_jacobian(self, u: Array, d: int) -> Array:
-        rows = np.arange(1 if self.structure.isotropic else d)
+        distinct_variances = 1 if self.structure.isotropic else d
+        rows = np.arange(distinct_variances)
         return u[..., on_diagonal(d)][..., rows] @ self.jacobian_powers(rows, d)
 
     def jacobian_powers(self, rows: Indices, d: int) -> Array:

@@ -43,8 +43,8 @@ class Covariance:
         """Label the lower triangles, (K, d(d+1)/2): equal entries alike, and zeros FIXED."""
         i, j = np.nonzero(lower(d))
         within = np.zeros_like(i) if self.isotropic else np.arange(len(i))
-        between = np.arange(k)[:, None] * (0 if self.shared else len(i))
-        return np.where((i == j) | self.correlated, between + within, FIXED)
+        owner = np.zeros(k, np.intp) if self.shared else np.arange(k)
+        return np.where((i == j) | self.correlated, owner[:, None] * len(i) + within, FIXED)
 
     def compiled(self, d: int) -> Structure:
         """As the kernels read it."""

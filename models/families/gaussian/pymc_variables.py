@@ -131,13 +131,15 @@ def _wishart(df: float, precision: Array, rng: np.random.Generator) -> Array:
 def _draw(k: int, prior: Hyperparameters, number: int, rng: np.random.Generator) -> Array:
     """Whitened covariances, (number, K, d, d), block by block."""
     d, b, structure = len(prior.floor), prior.block, prior.structure
+    shape = (number, 1 if structure.shared else k, b, b)
     out = np.zeros((number, k, d, d))
-    for start in range(0, 1 if structure.isotropic else d, b):
+    if structure.isotropic:  # one variance, which takes the floor of all d columns
+        return out + np.eye(d) / _precisions(prior, d * prior.floor[:1, :1], shape, rng)
+    for start in range(0, d, b):
         block = slice(start, start + b)
-        floor = prior.floor[block, block] * (d if structure.isotropic else 1)
-        shape = (number, 1 if structure.shared else k, b, b)
-        out[..., block, block] = np.linalg.inv(_precisions(prior, floor, shape, rng))
-    return out[..., :1, :1] * np.eye(d) if structure.isotropic else out
+        precisions = _precisions(prior, prior.floor[block, block], shape, rng)
+        out[..., block, block] = np.linalg.inv(precisions)
+    return out
 
 
 def _precisions(
@@ -148,7 +150,9 @@ def _precisions(
     scale_df = b + distinct * prior.df
     scale_precision = prior.scale_precision * np.eye(b)
     scale = _wishart(b, np.broadcast_to(scale_precision, (number, 1, b, b)), rng)
-    for _ in range(round(SWEEPS_A_DF * scale_df) if floor.any() else 0):
+    if not floor.any():
+        return _wishart(prior.df, np.broadcast_to(scale, shape), rng)
+    for _ in range(round(SWEEPS_A_DF * scale_df)):
         precisions = _wishart(prior.df, np.broadcast_to(scale + floor, shape), rng)
         scale = _wishart(scale_df, scale_precision + precisions.sum(axis=1, keepdims=True), rng)
     return _wishart(prior.df, np.broadcast_to(scale + floor, shape), rng)

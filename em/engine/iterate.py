@@ -1,6 +1,5 @@
 """One step of EM: an E-step and an M-step together."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from mixcheck.em.engine.native.compiled import Vector, borrowing, caller, helper, jit, signature
-from mixcheck.em.engine.native.vectormath import log_sum_exp
+from mixcheck.em.engine.native.vectormath import isfinite, log_sum_exp
 from mixcheck.em.engine.objective import log_prior, zeros_like
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.engine.steps import m_step, parallel_e_step
@@ -47,7 +46,7 @@ def _has_collapsed(theta: Unconstrained, k: int) -> bool:
     total = theta.log_weight[k]
     for i in range(theta.components.shape[1]):
         total += theta.components[k, i]
-    return not math.isfinite(total)
+    return not isfinite(total)
 
 
 @borrowing

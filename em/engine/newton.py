@@ -5,7 +5,6 @@ raises Q a little raises the likelihood too, so EM needs no more than that (Lang
 halves a step that goes too far.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from mixcheck.em.engine.native.compiled import (
     signature,
 )
 from mixcheck.em.engine.native.packing import unpack
+from mixcheck.em.engine.native.vectormath import isfinite
 
 # (one component, block, each row's γ, gradient, Hessian): add those of Σ γ · log f(row).
 # Only the Hessian's lower triangle is read.
@@ -87,7 +87,7 @@ def maximise(expected: Expected, out: Submatrix) -> None:
     for c in range(k):
         for i in range(width):
             value = expected.components[c, i] + step[unknown[c, i]]
-            if math.isfinite(value):
+            if isfinite(value):
                 value = min(max(value, settings.lowest[i]), settings.highest[i])
             out[c, i] = value
 

@@ -140,10 +140,9 @@ def m_step_for(
     k, (n_blocks, rows) = len(theta.log_weight), problem.counts.shape
     gamma, statistics = np.empty((k, rows)), Statistics(np.zeros(k), np.zeros((k, problem.n_sums)))
     for b in range(n_blocks):
-        for c in range(k):
-            for row in range(rows):
-                gamma[c, row] = smoothing / k
-        for row, label in enumerate(labels[b * rows : (b + 1) * rows]):
-            gamma[label, row] += 1 - smoothing
+        for row in range(rows):
+            label = labels[min(b * rows + row, len(labels) - 1)]  # padding repeats the last row
+            for c in range(k):
+                gamma[c, row] = smoothing / k + (1 - smoothing if c == label else 0.0)
         add_statistics(problem, theta, b, gamma, statistics)
     return m_step(problem, theta, statistics)

@@ -12,8 +12,10 @@ from support import CASES, GAUSSIANS, codes, problem
 
 from mixcheck.data import InputError
 from mixcheck.em import Binomial, Gaussian, Poisson, bootstrap, fit, simulate
+from mixcheck.em.engine.iterate import collapsed_components, is_finite
 from mixcheck.em.engine.native import vectormath
 from mixcheck.em.engine.native.threads import one_core
+from mixcheck.em.engine.state import Unconstrained
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -51,6 +53,16 @@ def test_vectorised_exp_and_log_are_accurate():
     for x in np.random.default_rng(0).exponential(8, 2000):
         assert both(x) == approx((math.exp(-x), math.log(1 + x)), rel=2e-14, abs=0)
     assert both(0.0) == (1, 0) and both(1e300)[0] == 0
+
+
+@pytest.mark.parametrize("width", [1, 2, 5, 40])
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
+def test_a_collapse_is_seen_in_any_entry(width, value):
+    for k, i in np.ndindex(3, width):
+        theta = Unconstrained(np.zeros(3), np.ones((3, width)))
+        theta.components[k, i] = value
+        assert not is_finite(theta)
+        assert np.flatnonzero(collapsed_components(theta)).tolist() == [k]
 
 
 def test_the_number_of_threads_changes_no_bit():

@@ -21,6 +21,12 @@ SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 @helper
+def isfinite(x: float) -> bool:
+    """Numba's own tests x − x, which the compiler may take for 0 once sums can be reordered."""
+    return abs(x) < math.inf
+
+
+@helper
 def _polynomial(coefficients: Any, x: float) -> float:
     odd, even = coefficients[:2]  # two Horner chains, so that neither waits for the other
     for i in range(2, len(coefficients)):

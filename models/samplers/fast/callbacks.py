@@ -1,6 +1,5 @@
 """A target behind the two C functions that nutpie calls."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from mixcheck.em.engine.native.compiled import (
     signature,
 )
 from mixcheck.em.engine.native.packing import pack, unpack
+from mixcheck.em.engine.native.vectormath import isfinite
 from mixcheck.models.samplers.fast.target import Target, log_density
 
 FINE, NOT_FINITE = 0, 3  # the second tells nutpie to reject a step and go on
@@ -51,7 +51,7 @@ def evaluate(size: int, z: Any, gradient: Any, out: Any, pointer: Any) -> int:
     out[0] = total = call_density(data.density, data.target, point, slopes, chance)
     for slope in slopes:
         total += slope
-    return FINE if math.isfinite(total) else NOT_FINITE
+    return FINE if isfinite(total) else NOT_FINITE
 
 
 def record(size: int, recorded: int, z: Any, out: Any, pointer: Any) -> int:

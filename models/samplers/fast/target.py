@@ -16,7 +16,7 @@ import numpy as np
 from mixcheck.data import Indices
 from mixcheck.em.engine.iterate import normalise
 from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, helper, jit
-from mixcheck.em.engine.native.vectormath import softmax
+from mixcheck.em.engine.native.vectormath import isfinite, softmax
 from mixcheck.em.engine.objective import log_prior, score, zeros_like
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.engine.steps import e_step
@@ -102,7 +102,7 @@ def _term(target: Target, mode: int, z: Vector, gradient: Vector) -> float:
     value += log_jacobian + _log_part(target, mode, theta, by_theta)
     chain_rule(target.pairs[mode], target.own_parameters, theta, by_theta)
     _add_by_z(target, mode, by_theta, gradient)
-    return value if math.isfinite(value) else -math.inf
+    return value if isfinite(value) else -math.inf
 
 
 @helper

@@ -21,6 +21,7 @@ from mixcheck.compare.checking import check
 from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.data import Array
 from mixcheck.em import Binomial, Family, Gaussian, Mixture, Poisson
+from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.fitting import fit_mixture, improved
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
@@ -108,11 +109,11 @@ def best_known(name: str, mixture: Mixture) -> tuple[str, float]:
     fits.append(fit_mixture(mixture, starts=PLAIN_STARTS))
     best = max(fits, key=lambda fit: (not fit.degenerate, fit.log_likelihood))
     if isinstance(mixture.family, Gaussian):
-        best = improved(best, [_peer_table(mixture, seed) for seed in range(PEER_STARTS)])
+        best = improved(best, [_peer_end(mixture, seed) for seed in range(PEER_STARTS)])
     return name, best.log_likelihood
 
 
-def _peer_table(mixture: Mixture, seed: int) -> Array:
+def _peer_end(mixture: Mixture, seed: int) -> Unconstrained:
     peer = GaussianMixture(
         mixture.k,
         covariance_type=mixture.family.options["covariance"],

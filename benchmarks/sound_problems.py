@@ -15,6 +15,7 @@ from mixcheck.compare.studies.replicate import Cell
 from mixcheck.data import Array
 from mixcheck.em import Binomial, Gaussian, Mixture, Poisson
 from mixcheck.em.families.gaussian.structures import COVARIANCES
+from mixcheck.em.families.parameters import FIXED
 from mixcheck.models import prior_for
 
 KINDS = ("binomial", "poisson", *COVARIANCES)
@@ -52,14 +53,16 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
 def _recall(cell: Cell, rng: Generator) -> Array:
     """The share of each component's rows that the true parameters give back to it."""
     mixture, labels = cell.draw(int(rng.integers(2**32)))
-    given = mixture.evaluate(mixture.unconstrain(cell.parameters))[0].argmax(axis=1)
+    memberships = mixture.memberships(mixture.unconstrain(cell.parameters))
+    given = memberships.responsibilities.argmax(axis=1)
     made = np.bincount(labels, minlength=cell.k)
     return np.bincount(labels, given == labels, cell.k) / made.clip(1)
 
 
 def _fewest_rows(cell: Cell) -> float:
-    slots = cell.draw(0)[0].slots
-    each = max(LEAST_ROWS, ROWS_A_PARAMETER * len(set(slots[0, :-1]) - {-1}))
+    mixture, _ = cell.draw(0)
+    n_parameters = len(set(mixture.free.components[0]) - {FIXED})
+    each = max(LEAST_ROWS, ROWS_A_PARAMETER * n_parameters)
     return each / cell.parameters["weight"].min()
 
 

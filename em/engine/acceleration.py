@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.em.engine.iterate import Iterate, em_step, flatten, is_finite, unflatten
+from mixcheck.em.engine.iterate import Iterate, em_step, flatten, flatten_into, is_finite, unflatten
 from mixcheck.em.engine.native.compiled import Matrix, Vector, borrowing, either, jit
 from mixcheck.em.engine.state import Problem, Unconstrained
 
@@ -61,7 +61,7 @@ def extrapolate(
     return current, Accelerator(accelerator.points, accelerator.steps, longest)
 
 
-@either
+@borrowing
 def _is_worth_trying(previous: Iterate, current: Iterate, max_iter: int, tol: float) -> bool:
     has_room = current.step + STEPS_A_TRY <= max_iter
     is_moving = current.objective - previous.objective >= STALLED * tol
@@ -82,16 +82,17 @@ def _try(
     return Iterate(landed.step, current.theta, current.objective, current.following), False
 
 
-@jit
+@borrowing
 def remember(accelerator: Accelerator, iterate: Iterate) -> None:
     if not is_finite(iterate.following):
         return
     points, steps = accelerator.points, accelerator.steps
-    point, following = flatten(iterate.theta), flatten(iterate.following)
-    for i in range(len(point)):
-        for age in range(REMEMBERED - 1, 0, -1):
+    for age in range(REMEMBERED - 1, 0, -1):
+        for i in range(points.shape[1]):
             points[age, i], steps[age, i] = points[age - 1, i], steps[age - 1, i]
-        points[0, i], steps[0, i] = point[i], following[i] - point[i]
+    flatten_into(points[0], iterate.theta)
+    flatten_into(steps[0], iterate.following)
+    _add(steps[0], -1.0, points[0])
 
 
 @jit

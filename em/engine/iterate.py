@@ -73,17 +73,23 @@ def normalise(log_weight: Vector) -> None:
         log_weight[k] -= log_total
 
 
-@helper
-def flatten(theta: Unconstrained) -> Vector:
+@borrowing
+def flatten_into(out: Vector, theta: Unconstrained) -> None:
     """θ as one vector. Only the weights' ratios matter, so their logs are centred."""
     k, width = theta.components.shape
-    vector, mean_log_weight = np.empty(k + k * width), 0.0
+    mean_log_weight = 0.0
     for c in range(k):
         mean_log_weight += theta.log_weight[c] / k
     for c in range(k):
-        vector[c] = theta.log_weight[c] - mean_log_weight
+        out[c] = theta.log_weight[c] - mean_log_weight
         for i in range(width):
-            vector[k + c * width + i] = theta.components[c, i]
+            out[k + c * width + i] = theta.components[c, i]
+
+
+@helper
+def flatten(theta: Unconstrained) -> Vector:
+    vector = np.empty(theta.log_weight.size + theta.components.size)
+    flatten_into(vector, theta)
     return vector
 
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from mixcheck.data import Indices
 from mixcheck.em.engine.iterate import normalise
-from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, helper, jit
+from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, borrowing, helper, jit
+from mixcheck.em.engine.native.memory import scratch
 from mixcheck.em.engine.native.vectormath import isfinite, softmax
 from mixcheck.em.engine.objective import log_prior, score, zeros_like
 from mixcheck.em.engine.state import Problem, Unconstrained
@@ -79,7 +80,7 @@ def _add_by_z(target: Target, mode: int, by_theta: Unconstrained, gradient: Vect
             gradient[j] += target.roots[mode, i, j] * slope
 
 
-@helper
+@borrowing
 def _log_part(target: Target, mode: int, theta: Unconstrained, gradient: Unconstrained) -> float:
     """log r · |root|, which only matters where there is a choice of modes or labels."""
     if not target.is_allocated:
@@ -94,7 +95,7 @@ def _log_part(target: Target, mode: int, theta: Unconstrained, gradient: Unconst
 def _term(target: Target, mode: int, z: Vector, gradient: Vector) -> float:
     """The log of one mode's term. Adds its gradient."""
     k, width = target.free.components.shape
-    theta = Unconstrained(np.empty(k), np.empty((k, width)))
+    theta = Unconstrained(scratch(k), np.empty((k, width)))
     log_jacobian = _unwarp(target, mode, z, theta)
     log_likelihood, statistics = e_step(target.problem, theta)
     by_theta = score(target.problem, theta, statistics)
@@ -109,7 +110,7 @@ def _term(target: Target, mode: int, z: Vector, gradient: Vector) -> float:
 def log_density(target: Target, z: Vector, gradient: Vector, chance: Vector) -> float:
     """Also writes the gradient, and each mode's chance of having made z."""
     n_modes = len(chance)
-    terms, gradients, log_total = np.empty((n_modes, 1)), np.zeros((n_modes, len(z))), np.empty(1)
+    terms, gradients, log_total = scratch(n_modes, 1), np.zeros((n_modes, len(z))), scratch(1)
     for m in range(n_modes):
         terms[m, 0] = _term(target, m, z, gradients[m])
     softmax(terms, log_total)

@@ -1,6 +1,6 @@
 """Simulation-based calibration of each family's posterior (Talts and others, 2018).
 
-    python -m benchmarks.calibration [--simulations N] [--seed S]
+    python -m benchmarks.calibration [--simulations N] [--seed S] [--missing SHARE]
 
 Draw parameters from the PyMC model's prior, data from them, and then sample the posterior.
 If that is right, the truth's rank among the draws is uniform, for any quantity that ignores labels.
@@ -21,6 +21,8 @@ from mixcheck.em.families.gaussian.structures import COVARIANCES
 from mixcheck.models import build_model, prior_for
 from mixcheck.models.posterior import Posterior
 from mixcheck.models.samplers.fast.sampler import draw_fast
+
+from benchmarks.missing_cells import with_missing
 
 ROWS, TRIALS, KEPT, BINS = 80, 20, 99, 10
 PRIORS = {"binomial": {}, "poisson": {"scale": 10}, "gaussian": {"floor": 0}}
@@ -45,10 +47,12 @@ def quantities(mixture: Mixture, theta: Unconstrained) -> dict[str, float]:
     }
 
 
-def ranks(family: Family, truth: Parameters, seed: int) -> dict[str, int]:
+def ranks(family: Family, truth: Parameters, seed: int, missing: float) -> dict[str, int]:
     fixed = Mixture.of(template(family), family, len(truth["weight"]))
     trials = TRIALS if isinstance(family, Binomial) else None
     values = simulate(family, truth, ROWS, trials=trials, seed=seed).values
+    values = with_missing(values, family, missing, np.random.default_rng([seed, *b"missing"]))
+    values = values[~family.is_blank(values)]
     mixture = fixed.with_data(Observations(values, fixed.data.columns, roles=family.roles))
     with silence():
         posterior = Posterior(mixture, prior_for(family, PRIORS[family.name]), seed)
@@ -62,13 +66,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--missing", type=float, default=0.0, help="the share of cells")
     options = parser.parse_args()
     for number, (family, k) in enumerate(MODELS):
         model = build_model(template(family), family, k, prior=PRIORS[family.name])
         names, seed = ["weight", *family.dims], options.seed * len(MODELS) + number
         drawn = pm.draw([model[n] for n in names], options.simulations, seed, mode="FAST_COMPILE")
         jobs = [
-            (family, dict(zip(names, truth, strict=True)), seed * options.simulations + i)
+            (
+                family,
+                dict(zip(names, truth, strict=True)),
+                seed * options.simulations + i,
+                options.missing,
+            )
             for i, truth in enumerate(zip(*drawn, strict=True))
         ]
         with open_pool(None, None) as pool:

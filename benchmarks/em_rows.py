@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
@@ -61,23 +62,45 @@ def _round_start(means: Array, variance: float) -> Parameters:
     return {"weight": np.full(k, 1 / k), "mean": means, "covariance": covariance}
 
 
-def step(rows: int, d: int, k: int, target: float) -> Iterator[Line]:
+def _one_step(stepper: Stepper, X: Array, start: Parameters) -> Measured[float]:
     """One step's time is the difference between two runs, so that set-up cancels."""
+    few, many = (stepper(X, start, steps) for steps in (FEW_STEPS, MANY_STEPS))
+    return Measured(many.value, (many.seconds - few.seconds) / (MANY_STEPS - FEW_STEPS))
+
+
+def step(rows: int, d: int, k: int, target: float) -> Iterator[Line]:
     data = gaussians(rows, d, k)
     work, start = f"EM step, {data.size}", _round_start(data.truth["mean"] / 2, 1.0)
 
-    def one_step(stepper: Stepper) -> Measured[float]:
-        few, many = (stepper(data.values, start, steps) for steps in (FEW_STEPS, MANY_STEPS))
-        return Measured(many.value, (many.seconds - few.seconds) / (MANY_STEPS - FEW_STEPS))
-
     def against(peer: str, stepper: Stepper) -> Line:
-        theirs = one_step(stepper)
+        theirs = _one_step(stepper, data.values, start)
         check = equal_likelihood(ours.value, theirs.value)
         return race(work, ours.seconds, peer, theirs.seconds, target, check)
 
-    ours = one_step(our_steps)
+    ours = _one_step(our_steps, data.values, start)
     yield against("scikit-learn", sklearn_steps)
     yield missing(work, "mclust") or against("mclust", mclust_steps)
+
+
+def step_with_gaps(rows: int, most_times: float) -> Iterator[Line]:
+    """Against our own step on the same rows whole. A tenth of the cells go missing by chance."""
+    data = gaussians(rows, d=5, k=3)
+    start = _round_start(data.truth["mean"] / 2, 1.0)
+    is_missing = np.random.default_rng(0).random(data.values.shape) < 0.1
+    gappy = np.where(is_missing, np.nan, data.values)
+    whole, ours = (_one_step(our_steps, X, start) for X in (data.values, gappy))
+    end = fit(gappy, Gaussian(), data.k, start=start, max_iter=MANY_STEPS, tol=0, accelerate=False)
+    by_component = Gaussian().scipy_log_density(end.parameters, gappy)
+    by_scipy = logsumexp(by_component, b=end.parameters["weight"][:, None], axis=0).sum()
+    times = ours.seconds / whole.seconds
+    yield Line(
+        f"EM step, {data.size}, 10% of cells missing",
+        duration(ours.seconds),
+        f"on complete rows {duration(whole.seconds)}",
+        f"{figure(times)}× the time",
+        goal(f"at most {most_times:g}×", times <= most_times),
+        equal_likelihood(ours.value, by_scipy),
+    )
 
 
 def watermelon(target: float) -> Iterator[Line]:

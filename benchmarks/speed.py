@@ -9,7 +9,15 @@ from collections.abc import Callable, Iterator
 
 from mixcheck.data.progress import silence
 
-from benchmarks.em_rows import coin_fit, deaths, gaussian_fit, memory, step, watermelon
+from benchmarks.em_rows import (
+    coin_fit,
+    deaths,
+    gaussian_fit,
+    memory,
+    step,
+    step_with_gaps,
+    watermelon,
+)
 from benchmarks.lines import Line
 from benchmarks.printing import print_cells, print_header, print_machine
 from benchmarks.process_rows import large_compare, whole_process
@@ -28,6 +36,7 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
         "step-2d": lambda: step(n(1_000_000), d=2, k=3, target=25),
         "step-10d": lambda: step(n(200_000), d=10, k=8, target=10),
         "step-50d": lambda: step(n(50_000), d=50, k=10, target=4),
+        "step-missing": lambda: step_with_gaps(n(200_000), most_times=3),
         "watermelon": lambda: watermelon(target=2),
         "fit-gaussian": lambda: gaussian_fit(n(1_000_000), target=2),
         "fit-coins": lambda: coin_fit(n(100_000), target=100),

@@ -1,6 +1,6 @@
 """The verdict's error rates, on problems drawn at random.
 
-python -m benchmarks.verdicts [--part PART] [--problems N] [--seed S]
+python -m benchmarks.verdicts [--part PART] [--problems N] [--seed S] [--missing SHARE]
 """
 
 import argparse
@@ -21,6 +21,7 @@ from mixcheck.em.fitting import fit_mixture
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
 
+from benchmarks.missing_cells import with_missing
 from benchmarks.planted_faults import planted
 from benchmarks.sound_problems import KINDS, varied_problem, well_posed_cell
 from benchmarks.wrong_models import WRONG_MODELS, wrong_model
@@ -39,6 +40,11 @@ def _baseline(mixture: Mixture, rng: np.random.Generator) -> Baseline:
     return Baseline.of(Posterior(mixture, prior_for(mixture.family), int(rng.integers(2**32))))
 
 
+def _with_missing(mixture: Mixture, share: float, rng: np.random.Generator) -> Mixture:
+    values = with_missing(mixture.data.values, mixture.family, share, rng)
+    return Mixture.of(values, mixture.family, mixture.k)
+
+
 def _outcome(group: str, number: int, baseline: Baseline, estimate: Fit | None = None) -> Outcome:
     mixture, checked = baseline.own.mixture, check(baseline, estimate)
     model = " ".join([mixture.family.name, *mixture.family.options.values()])
@@ -46,11 +52,12 @@ def _outcome(group: str, number: int, baseline: Baseline, estimate: Fit | None =
     return Outcome(group, checked.verdict, case, ", ".join(code for code, _ in checked.findings))
 
 
-def judge_with_faults(seed: int, number: int) -> list[Outcome]:
+def judge_with_faults(seed: int, number: int, missing: float) -> list[Outcome]:
     """The verdict on our own fit of a well-posed problem, and then on each fault planted in it."""
     rng, kind = np.random.default_rng([seed, number]), KINDS[number % len(KINDS)]
     cell = well_posed_cell(rng, kind)
     mixture, _ = cell.draw(int(rng.integers(2**32)))
+    mixture = _with_missing(mixture, missing, rng)
     baseline, oracle = (
         _baseline(mixture, rng),
         fit_mixture(mixture, mixture.unconstrain(cell.parameters)),
@@ -59,17 +66,18 @@ def judge_with_faults(seed: int, number: int) -> list[Outcome]:
     return [_outcome(name, number, baseline, estimate) for name, estimate in estimates]
 
 
-def judge_sound(seed: int, number: int) -> Outcome:
+def judge_sound(seed: int, number: int, missing: float) -> Outcome:
     rng = np.random.default_rng([seed, number, *b"sound"])
     turn, kind = divmod(number, len(KINDS))
     mixture, group = varied_problem(rng, KINDS[kind], overlapping=turn % 2 == 1)
-    return _outcome(group, number, _baseline(mixture, rng))
+    return _outcome(group, number, _baseline(_with_missing(mixture, missing, rng), rng))
 
 
-def judge_wrong(seed: int, number: int) -> Outcome:
+def judge_wrong(seed: int, number: int, missing: float) -> Outcome:
     rng = np.random.default_rng([seed, number, *b"wrong"])
     make = WRONG_MODELS[number % len(WRONG_MODELS)]
-    return _outcome(make.__name__.replace("_", " "), number, _baseline(wrong_model(make, rng), rng))
+    mixture = _with_missing(wrong_model(make, rng), missing, rng)
+    return _outcome(make.__name__.replace("_", " "), number, _baseline(mixture, rng))
 
 
 def _health(sampled: SampledPosterior) -> str:
@@ -118,10 +126,12 @@ def main() -> None:
     parser.add_argument("--problems", type=int, default=216, help="in each part")
     parser.add_argument("--bags", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--missing", type=float, default=0.0, help="the share of cells")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--scheduler")
     given = parser.parse_args()
-    parts, tasks = given.part or PARTS, [(given.seed, n) for n in range(given.problems)]
+    parts = given.part or PARTS
+    tasks = [(given.seed, number, given.missing) for number in range(given.problems)]
 
     with open_pool(given.workers, given.scheduler) as pool:
         if "faults" in parts:

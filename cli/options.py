@@ -70,7 +70,10 @@ class Reading:
         list[str] | None, _reading("A code for a missing cell, such as -999. Repeatable.", "CODE")
     ] = None
     drop_missing: Annotated[
-        bool, _reading("Drop rows with missing cells.", None, "--drop-missing")
+        bool,
+        _reading(
+            "Drop rows with missing cells, instead of summing those out.", None, "--drop-missing"
+        ),
     ] = False
     header: Annotated[int | None, _reading("The line of column names, or 0 for none.", "LINE")] = (
         None

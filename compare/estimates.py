@@ -97,9 +97,12 @@ def _inverse_of(steps: list[Any], mixture: Mixture, names: Any) -> tuple[Array, 
     """The origin and matrix with which x = origin + matrix @ z, where the steps make z from x."""
     import pandas as pd
 
-    x = mixture.data.values[:: len(mixture.data.values) // PROBED_ROWS + 1]
+    values = mixture.data.values
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    x = values[:: len(values) // PROBED_ROWS + 1]
+    x = np.where(np.isnan(x), least, x)
     # Beside the rows, a step along each column, since a few rows may not span them all.
-    x = np.vstack([x, x[0] + np.diag(np.ptp(mixture.data.values, axis=0))])
+    x = np.vstack([x, x[0] + np.diag(most - least)])
     try:
         z = x if names is None else pd.DataFrame(x, columns=names)
         for step in steps:

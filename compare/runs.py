@@ -138,7 +138,7 @@ def _usual_trials(fitted: Observations, table: Table) -> int | str | None:
     """Where the trials are, if the table doesn't give them as the fitted rows did."""
     if fitted.roles != ("trials",) or fitted.columns[-1] != "trials":
         return None
-    names, trials = set(map(fold, table.names)), fitted.values[:, -1]
+    names, trials = set(map(fold, table.names)), fitted.values[fitted.occurs, -1]
     if fitted.failures:
         return "trials" if "trials" in names and fold(fitted.failures) not in names else None
     lacks_trials = "trials" not in names and (table.named or len(names) == 1)

@@ -49,7 +49,7 @@ def observe(
     trials : binomial trials, as one number for every row or a column's name.
     failures : the column that, added to the successes, gives the trials.
     missing : codes that stand for a missing cell. "none" says that numbers like −999 are real.
-    drop_missing : drop rows with missing cells, instead of refusing them.
+    drop_missing : drop rows with missing cells. By default they stay, and a fit sums those out.
     options : what settles an ambiguous file: see `FileOptions`.
 
     Returns

@@ -28,16 +28,16 @@ def without_codes(data: Observations, codes: list[str]) -> Observations:
 def with_codes_named(data: Observations, *, ask: bool) -> Observations:
     """Note each suspect number. If `ask`, refuse one that repeats, as outliers don't."""
     for name, values in zip(data.columns, data.values.T, strict=True):
-        for code in USUAL_CODES.intersection([values.min(), values.max()]):
+        for code in USUAL_CODES.intersection([np.fmin.reduce(values), np.fmax.reduce(values)]):
             rows = np.flatnonzero(values == code)
-            rest = values[~np.isin(values, list(USUAL_CODES))]
+            rest = values[~(np.isin(values, list(USUAL_CODES)) | np.isnan(values))]
             gap = max(code - rest.max(), rest.min() - code) if len(rest) else 0
             spread = np.ptp(rest) if len(rest) >= FEW_ROWS else abs(rest).max(initial=0)
             if gap > LEAST_GAP and gap * min(len(rows), MOST_REPEATS) > spread:
                 doubt = (
                     f"{code:.10g} in column {name!r} at {data.where(rows)} looks like a code for a "
-                    f"missing value. If so, give --missing {code:.10g} --drop-missing; if it is "
-                    "real, --missing none."
+                    f"missing value. If so, give --missing {code:.10g}; if it is real, "
+                    "--missing none."
                 )
                 if ask and len(rows) > 1:
                     raise InputError(doubt)

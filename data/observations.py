@@ -1,9 +1,13 @@
 """Validated rows, and where each came from."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from mixcheck.data.names import listed
 
 type Array = NDArray[np.float64]
 type Indices = NDArray[np.intp]
@@ -11,9 +15,14 @@ type Indices = NDArray[np.intp]
 MOST_ROWS_NAMED = 30
 
 
+def has_gaps(values: Array) -> bool:
+    """Whether any cell is missing. NaN reaches the minimum, which needs no temporary array."""
+    return math.isnan(values.min())
+
+
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Finite float64 rows with named columns. `observe` makes them from anything else.
+    """Float64 rows with named columns, and NaN for a missing cell. `observe` makes them.
 
     Attributes
     ----------
@@ -54,6 +63,20 @@ class Observations:
         """The rows, each as often as it occurred."""
         return len(self.values) if self.counts is None else int(self.counts.sum())
 
+    @cached_property
+    def has_gaps(self) -> bool:
+        return has_gaps(self.values)
+
+    @cached_property
+    def missing_cells(self) -> Indices:
+        """In each column, with each row as often as it occurred."""
+        if not self.has_gaps:
+            return np.zeros(len(self.columns), np.intp)
+        is_missing = np.isnan(self.values)
+        if self.counts is None:
+            return is_missing.sum(axis=0)
+        return (self.counts @ is_missing).astype(np.intp)
+
     @property
     def account(self) -> tuple[str, ...]:
         """Sentences that say which columns were used, as what, and what was left out."""
@@ -61,7 +84,7 @@ class Observations:
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        """The columns' roles, and the notes."""
+        """The columns' roles, the missing cells, and the notes."""
         sentences = []
         if "trials" in self.roles:
             successes, trials = map(repr, self.columns)
@@ -69,6 +92,12 @@ class Observations:
             sentences.append(f"Read as {successes} successes out of {trials} trials.")
         if self.counted_by:
             sentences.append(f"Column {self.counted_by!r} says how often each row occurred.")
+        if missing := self.missing_cells.sum():
+            names = [self.columns[place] for place in np.flatnonzero(self.missing_cells)]
+            sentences.append(
+                f"Missing cells: {missing:,} of {self.n_obs * len(self.columns):,}, in "
+                f"{listed(names)}. They are summed out, and so assumed to be missing at random."
+            )
         return *sentences, *self.notes
 
     def repeated(self) -> Array:
@@ -83,6 +112,14 @@ class Observations:
             return self
         names = tuple(np.array(self.columns, object)[places])
         return replace(self, values=self.values[:, places], columns=names, roles=roles)
+
+    def not_counting(self, is_blank: NDArray[np.bool_]) -> "Observations":
+        """With a count of 0 for rows that have nothing to fit. They keep their places."""
+        if not len(rows := np.flatnonzero(is_blank & self.occurs)):
+            return self
+        counts = np.where(is_blank, 0.0, 1.0 if self.counts is None else self.counts)
+        note = f"Missing cells leave nothing to fit in {self.where(rows)}. Such rows don't count."
+        return replace(self, counts=counts, notes=(*self.notes, note))
 
     def snapshot(self) -> "Observations":
         """The same rows, which no later change to the caller's arrays can reach."""

@@ -23,7 +23,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def validate(data: Observations, *, drop_missing: bool) -> Observations:
-    """Refuse what can't be fitted. Missing cells arrive as NaN."""
+    """Refuse what can't be fitted. Missing cells arrive as NaN, and stay so unless dropped."""
     if data.values.size == 0:
         raise InputError(f"There is nothing to fit: the data have shape {data.values.shape}.")
     if len(data.columns) > MOST_COLUMNS:
@@ -32,7 +32,7 @@ def validate(data: Observations, *, drop_missing: bool) -> Observations:
             "with --columns, or transpose the data if each observation is a column."
         )
     if not (_is_finite(data.values) and (data.counts is None or _is_finite(data.counts))):
-        data = _without_gaps(data, drop_missing)
+        data = _checked_gaps(data, drop_missing)
     if data.counts is not None:
         _check_counts(data, data.counts)
     return data
@@ -43,7 +43,7 @@ def _is_finite(values: Array) -> bool:
     return math.isfinite(values.min()) and math.isfinite(values.max())
 
 
-def _without_gaps(data: Observations, drop_missing: bool) -> Observations:
+def _checked_gaps(data: Observations, drop_missing: bool) -> Observations:
     cells, names = data.values, data.columns
     if data.counts is not None:
         cells, names = np.column_stack([cells, data.counts]), (*names, "counts")
@@ -56,15 +56,17 @@ def _without_gaps(data: Observations, drop_missing: bool) -> Observations:
         raise InputError(f"Infinite values {locate(infinite)}. Correct or remove those rows.")
     missing = np.isnan(cells)
     if not drop_missing:
-        raise InputError(
-            f"Missing values {locate(missing)}. Fill them in, or drop those rows with "
-            "--drop-missing."
-        )
+        if data.counts is not None and len(rows := np.flatnonzero(np.isnan(data.counts))):
+            raise InputError(
+                f"Missing counts at {data.where(rows)}. Fill them in, or drop those rows with "
+                "--drop-missing."
+            )
+        return data
     kept = np.flatnonzero(~missing.any(axis=1))
     if len(kept) == 0:
         raise InputError(
             f"No row is complete: values are missing {locate(missing)}. "
-            "Choose fuller columns with --columns."
+            "Leave out --drop-missing, or choose fuller columns with --columns."
         )
     dropped = f"{len(cells) - len(kept):,} of {len(cells):,} rows"
     return replace(

@@ -95,6 +95,11 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
             state["result_"] = _without_rows(state["result_"])
         return state
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     @abstractmethod
     def _family(self) -> Family: ...
 
@@ -113,7 +118,12 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
 
     def _observe(self, X: ArrayLike, *, fitting: bool = False) -> Observations:
         values = validate_data(
-            self, X, dtype=np.float64, reset=fitting, ensure_min_samples=2 if fitting else 1
+            self,
+            X,
+            dtype=np.float64,
+            reset=fitting,
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=2 if fitting else 1,
         )
         data = observe(values, missing="none")
         names = tuple(getattr(self, "feature_names_in_", data.columns))
@@ -277,7 +287,7 @@ class BinomialMixture(_Mixture):
 
     def _keep_components(self) -> None:
         self.p_ = self.result_.parameters["p"]
-        given = self.result_.family.split(self.result_.data.values).given
+        given = self.result_.family.split(self.result_.data.repeated()).given
         self._trials_seen = np.unique_counts(given["trials"])
 
     def sample(self, n_samples: int = 1, trials: ArrayLike | None = None) -> Simulation:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mixcheck.data import Array, Indices, InputError, Observations, observe
+from mixcheck.data.names import listed
 from mixcheck.data.validation import whole_number
 from mixcheck.em.engine.blocks import pieces
 from mixcheck.em.engine.loop import EMRun
@@ -34,6 +35,18 @@ def check_k(k: Any) -> int:
     return int(k)
 
 
+def _without_blanks(data: Observations, family: Family) -> Observations:
+    if not data.has_gaps:
+        return data
+    data = data.not_counting(family.is_blank(data.values))
+    if not data.n_obs:
+        raise InputError("There is nothing to fit: every row lacks a cell that it needs.")
+    if len(empty := np.flatnonzero(data.missing_cells == data.n_obs)):
+        names = listed([data.columns[place] for place in empty])
+        raise InputError(f"Every cell of {names} is missing. Leave it out with --columns.")
+    return data
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """K weights, each times a product of terms. `Mixture.of` makes one."""
@@ -57,7 +70,7 @@ class Mixture:
         if not isinstance(family, Family):
             raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
         k = check_k(k)
-        data = family.resolve(observe(X, **reading)).snapshot()
+        data = _without_blanks(family.resolve(observe(X, **reading)), family).snapshot()
         d = len(data.responses)
         if data.n_obs < family.rows_needed(d, k):
             bearable = [j for j in range(1, k) if family.rows_needed(d, j) <= data.n_obs]

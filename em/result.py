@@ -279,6 +279,7 @@ class Fit:
             "k": self.k,
             "n_obs": data.n_obs,
             "columns": data.columns,
+            "missing_cells": data.missing_cells,
             "failures": data.failures,
             "counted_by": data.counted_by,
             "source": data.source,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixcheck.data import Array
+from mixcheck.data.observations import has_gaps
 from mixcheck.em.engine.blocks import pieces
 from mixcheck.em.streams import stream
 
@@ -33,20 +34,26 @@ class Rows(NamedTuple):
         return Rows(self.values[which], None if self.counts is None else self.counts[which])
 
 
-def merge_equal(rows: Rows) -> Rows:
+def merge_equal(rows: Rows, may_have_gaps: bool = True) -> Rows:
     """Sort the rows, so that their order can't matter, and count the equal ones.
 
-    A long table with few repeats is left as it is: sorting it would cost more than the fit.
+    Rows that lack the same cells come together, so that kernels can share the work on them. A long
+    table with few repeats is otherwise left as it is: sorting it would cost more than the fit.
     """
-    if len(rows.values) > ALWAYS_MERGED and rows.counts is None:
-        sample = rows.values[:: len(rows.values) // ALWAYS_MERGED + 1]
-        if len(merge_equal(Rows(sample, None)).values) > FEW_REPEATS * len(sample):
+    patterns = list(np.packbits(np.isnan(rows.values), axis=1).T) if may_have_gaps else []
+    if _has_few_repeats(rows):
+        if rows.counts is None and not may_have_gaps:
             return rows
-    order = np.lexsort([_sort_key(column) for column in rows.values.T[::-1]])
+        order = np.lexsort(patterns) if may_have_gaps else np.arange(len(rows.values))
+        return rows.take(order[rows.weights[order] > 0])
+
+    order = np.lexsort([*map(_sort_key, rows.values.T[::-1]), *patterns])
     values = rows.values.take(order, axis=0)
     first = np.zeros(len(values), bool)
     first[0] = True
     for column in values.T:
+        if may_have_gaps:
+            column = np.nan_to_num(column, nan=np.inf)  # which, unlike NaN, equals itself
         first[1:] |= column[1:] != column[:-1]
     if rows.counts is None and first.all():
         return Rows(values, None)
@@ -55,10 +62,17 @@ def merge_equal(rows: Rows) -> Rows:
     return Rows(values[starts[counts > 0]], counts[counts > 0])
 
 
+def _has_few_repeats(rows: Rows) -> bool:
+    if len(rows.values) <= ALWAYS_MERGED or (rows.counts is not None and rows.counts.max() > 1):
+        return False
+    sample = rows.values[:: len(rows.values) // ALWAYS_MERGED + 1]
+    return len(merge_equal(Rows(sample, None), has_gaps(sample)).values) > FEW_REPEATS * len(sample)
+
+
 def _sort_key(column: Array) -> np.ndarray:
     """NumPy sorts 16-bit integers by radix, ten times faster than floats."""
     if len(column) > ALWAYS_MERGED:
-        small = column.clip(0, 2**16 - 1).astype(np.uint16)
+        small = np.fmin(column, 2**16 - 1).clip(0).astype(np.uint16)
         if (small == column).all():
             return small
     return column

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.data import Array, Indices, InputError
+from mixcheck.data.observations import has_gaps
 from mixcheck.data.validation import whole_number
+from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.families.family import Family, Given
 from mixcheck.em.families.parameters import Parameters
 from mixcheck.em.given import read_parameters, reorder
+from mixcheck.em.mixture import Mixture
 from mixcheck.em.result import Fit
 from mixcheck.em.search.matching import match
 
@@ -91,8 +94,23 @@ def _draw(family: Family, truth: Parameters, n: int, given: Given, seed: Seed) -
 
 
 def rows_like(like: Array, family: Family, parameters: Parameters, seed: Seed) -> Array:
-    """A row from the mixture for each of these, with the same trials."""
-    return _draw(family, parameters, len(like), family.split(like).given, seed).values
+    """A row from the mixture for each of these, with the same trials and missing cells."""
+    values = _draw(family, parameters, len(like), family.split(like).given, seed).values
+    return np.where(np.isnan(like), np.nan, values) if has_gaps(like) else values
+
+
+def completed(
+    values: Array, mixture: Mixture, theta: Unconstrained, rng: np.random.Generator
+) -> Array:
+    """The rows, with each missing cell drawn from what θ says of it, given the row's others."""
+    if not has_gaps(values):
+        return values
+    rows, filled = np.flatnonzero(np.isnan(values).any(axis=1)), values.copy()
+    gamma = mixture.memberships(theta, values[rows]).responsibilities
+    labels = (gamma.cumsum(axis=1)[:, :-1] < rng.random((len(rows), 1))).sum(axis=1)
+    responses = mixture.family.impute(mixture.constrain(theta), labels, values[rows], rng)
+    filled[rows, : mixture.d] = responses
+    return filled
 
 
 def replicate(result: Fit, seed: Seed) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.data.observations import has_gaps
 from mixcheck.em.engine import kernels
 from mixcheck.em.engine.blocks import counts_in_blocks, pieces, to_blocks
 from mixcheck.em.engine.iterate import EM_STEP, em_step
@@ -16,7 +17,7 @@ from mixcheck.em.engine.native.compiled import compile_kernel
 from mixcheck.em.engine.native.packing import pack_each
 from mixcheck.em.engine.state import CompiledTerm, Problem, Unconstrained
 from mixcheck.em.families.family import Family
-from mixcheck.em.families.m_steps import ClosedForm, Newton
+from mixcheck.em.families.m_steps import ClosedForm, Encoding, Newton
 from mixcheck.em.families.parameters import Parameter, Parameters, Range, Units
 from mixcheck.em.rows import Rows, merge_equal, subsample
 from mixcheck.em.ties import Ties, find_spike
@@ -63,15 +64,20 @@ class Term:
         declared = {name: each._replace(units=units) for name, each in self.declared.items()}
         return replace(self, units=units, declared=declared)
 
-    def encode(self, values: Array) -> Array:
-        return self.family.encode(values[:, self.places], self.units)
+    def encoding(self, values: Array) -> Encoding:
+        """For these rows of the term's own columns. Complete ones have the quicker kernels."""
+        if has_gaps(values):
+            return self.family.encoding_with_gaps(self.units)
+        return Encoding(lambda rows: self.family.encode(rows, self.units), self.kernels)
 
-    def compiled(self, columns: slice, first_sum: int) -> CompiledTerm:
-        own = self.kernels
+    def compiled(self, encoding: Encoding, columns: slice, first_sum: int) -> CompiledTerm:
+        """`columns` are those that it has in a block, any mask included."""
+        own = encoding.kernels
         if isinstance(own, Newton):
             own = own.completed(self.family.parameters.values())
         return CompiledTerm(
-            columns=columns,
+            columns=slice(columns.start, columns.stop - 1) if encoding.is_masked else columns,
+            is_masked=encoding.is_masked,
             parameters=self.span,
             sums=slice(first_sum, first_sum + own.n_sums),
             log_density=compile_kernel(own.log_density, kernels.LOG_DENSITY).address,
@@ -153,7 +159,7 @@ class Product:
 
     @cached_property
     def rows(self) -> Rows:
-        return merge_equal(Rows(self.data.values, self.data.counts))
+        return merge_equal(Rows(self.data.values, self.data.counts), self.data.has_gaps)
 
     @cached_property
     def spike(self) -> Ties | None:
@@ -182,11 +188,14 @@ class Product:
 
     def problem_on(self, rows: Rows) -> Problem:
         """The likelihood of any rows, with free weights."""
-        encoded = [to_blocks(rows.values, term.encode) for term in self.terms]
-        compiled, n_columns, n_sums = [], 0, 0
-        for term, blocks in zip(self.terms, encoded, strict=True):
-            compiled.append(term.compiled(slice(n_columns, n_columns + blocks.shape[1]), n_sums))
-            n_columns, n_sums = compiled[-1].columns.stop, compiled[-1].sums.stop
+        encoded, compiled, n_columns, n_sums = [], [], 0, 0
+        for term in self.terms:
+            values = rows.values[:, term.places]
+            encoding = term.encoding(values)
+            encoded.append(blocks := to_blocks(values, encoding.encode))
+            columns = slice(n_columns, n_columns + blocks.shape[1])
+            compiled.append(term.compiled(encoding, columns, n_sums))
+            n_columns, n_sums = columns.stop, compiled[-1].sums.stop
         return Problem(
             blocks=encoded[0] if len(encoded) == 1 else np.concatenate(encoded, axis=1),
             counts=counts_in_blocks(len(rows.values), rows.counts),

@@ -26,8 +26,10 @@ def find_spike(data: Observations) -> Ties | None:
     """The first column's commonest value that is a spike."""
     step = 1 + len(data.values) // SCREENED_ROWS if data.counts is None else 1
     for column, values in enumerate(data.values[::step].T):
-        distinct, position = np.unique(values, return_inverse=True)
-        tallies = np.bincount(position, data.counts).astype(float)
+        is_seen = ~np.isnan(values)
+        distinct, position = np.unique(values[is_seen], return_inverse=True)
+        counts = None if data.counts is None else data.counts[is_seen]
+        tallies = np.bincount(position, counts).astype(float)
         if len(distinct) > 1 and _is_spike(distinct, tallies):
             return Ties(column, distinct[tallies.argmax()])
     return None

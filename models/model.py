@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from mixcheck.data import Array, InputError
 from mixcheck.em import Family, Mixture, Parameters
 from mixcheck.em.families.family import Given
+from mixcheck.em.simulation import rows_like
 from mixcheck.models.families.named import PriorLike, prior_for
 from mixcheck.models.families.prior import Prior
 
@@ -91,9 +92,46 @@ def model_of(mixture: Mixture, prior: Prior) -> "pm.Model":
                 arguments[name] = pm.Deterministic(name, copies, dims="cluster")
             else:
                 arguments[name] = distribution.declare(name, ("cluster", *kind.dims))
-        components = prior.likelihood(**arguments)
-        pm.Mixture("observed", weight, components, observed=responses.astype(float), dims=dims)
+        if mixture.data.missing_cells.any():
+            _observe_with_gaps(mixture, prior, {"weight": weight, **arguments}, responses, dims)
+        else:
+            components = prior.likelihood(**arguments)
+            pm.Mixture("observed", weight, components, observed=responses.astype(float), dims=dims)
     return model
+
+
+def _observe_with_gaps(
+    mixture: Mixture, prior: Prior, variables: dict[str, Any], responses: Array, dims: tuple
+) -> None:
+    """pm.Mixture can't sum cells out. PyMC would sample each NaN, so those go in as 0."""
+    import pymc as pm
+
+    is_seen = ~np.isnan(responses)
+
+    def by_name(arguments: tuple) -> dict[str, Any]:
+        """PyMC gives each a first axis of 1, to broadcast over the rows."""
+        return {name: each[0] for name, each in zip(variables, arguments, strict=True)}
+
+    def logp(values: Any, _: Any, *arguments: Any) -> Any:
+        parameters = by_name(arguments)
+        log_weight = pm.math.log(parameters.pop("weight"))
+        each = prior.marginal_log_density(values, is_seen, **parameters)
+        return pm.math.logsumexp(log_weight + each, axis=-1, keepdims=False)
+
+    def random(_: Array, *arguments: Array, rng: np.random.Generator, size: Any) -> Array:
+        return rows_like(responses, mixture.family, by_name(arguments), rng)
+
+    axes = [",".join(["k", *"d" * (variable.ndim - 1)]) for variable in variables.values()]
+    pm.CustomDist(
+        "observed",
+        pm.Data("is_seen", is_seen.astype(float), dims=dims),
+        *variables.values(),
+        logp=logp,
+        random=random,
+        signature=f"(d),({'),('.join(axes)})->(d)",
+        observed=np.nan_to_num(responses),
+        dims=dims,
+    )
 
 
 def free_values(model: "pm.Model", parameters: Parameters) -> dict[str, Array]:

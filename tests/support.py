@@ -81,3 +81,8 @@ def enumerate_coins(X, k, held_weights=None):
     sizes = inside.sum(axis=1)
     prior = gammaln(sizes + 1) if held_weights is None else sizes * np.log(held_weights)
     return softmax((betaln(alpha, beta) + prior).sum(axis=1)), alpha, beta
+
+
+def with_gaps(X, share, seed=0):
+    """With this share of the cells missing, completely at random."""
+    return np.where(np.random.default_rng(seed).random(X.shape) < share, np.nan, X)

@@ -2,6 +2,9 @@
 
 With enough rows every model fails a test. So a statistic must first be far from what the best fit
 implies, and only then is it asked whether the posterior's own simulations ever stray as far.
+
+Missing cells are first drawn from the model. The cells that were seen needn't look like the model
+by themselves: which ones go missing may depend on the others.
 """
 
 from collections.abc import Iterator
@@ -13,7 +16,7 @@ from mixcheck.compare.draws.relabelled import SampledPosterior
 from mixcheck.data import Array
 from mixcheck.em import Finding, Fit, Mixture
 from mixcheck.em.engine.state import Unconstrained
-from mixcheck.em.simulation import rows_like
+from mixcheck.em.simulation import completed, rows_like
 from mixcheck.em.streams import stream
 
 CHECKED_ROWS = 5000
@@ -47,12 +50,14 @@ def _wrong_shape(best: Fit, sampled: SampledPosterior) -> Iterator[Finding]:
     theta, rows = sampled.aligned(best.theta), mixture.rows.sample(CHECKED_ROWS, rng)
 
     def simulated(under: Unconstrained, number: int) -> Array:
-        like = np.tile(rows, (number, 1))
+        like = np.tile(np.nan_to_num(rows), (number, 1))
         values = rows_like(like, mixture.family, mixture.constrain(under), rng)
         return values.reshape(number, *rows.shape)
 
     at_best = simulated(theta, min(SIMULATED_ROWS // len(rows), MOST_SIMULATIONS))
-    observed, *replicas = _shapes(mixture, theta, np.array([rows, *at_best]))
+    observed, *replicas = _shapes(
+        mixture, theta, np.array([completed(rows, mixture, theta, rng), *at_best])
+    )
     expected = {name: np.mean([r.statistics[name] for r in replicas], axis=0) for name in TOLERATED}
 
     def surprise(shapes: Shapes, name: str) -> Array:
@@ -70,7 +75,8 @@ def _wrong_shape(best: Fit, sampled: SampledPosterior) -> Iterator[Finding]:
     for draw in draws.at(rng.integers(len(draws.log_weight), size=POSTERIOR_SIMULATIONS)).each():
         if not suspects:
             return
-        real, replica = _shapes(mixture, draw, np.array([rows, *simulated(draw, 1)]))
+        both = np.array([completed(rows, mixture, draw, rng), *simulated(draw, 1)])
+        real, replica = _shapes(mixture, draw, both)
         # The replica's worst place is the yardstick, since the suspect was the data's worst.
         suspects = {
             name: place

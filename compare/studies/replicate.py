@@ -17,6 +17,7 @@ from mixcheck.data import Array, Indices
 from mixcheck.data.folders import plain
 from mixcheck.em import Family, Fit, Mixture, Parameters, recover, simulate
 from mixcheck.em.fitting import fit_mixture
+from mixcheck.em.streams import stream
 from mixcheck.models import Prior
 from mixcheck.models.posterior import LEAST_DRAWS, LEAST_TUNE, Posterior
 
@@ -40,6 +41,7 @@ class Cell:
     seed: int = 0
     trials: int | None = None
     columns: list[str] | None = None
+    missing: float = 0.0  # the chance that a cell is, whatever its value
     sampler: dict[str, Any] = field(default_factory=dict)
     true_values: dict[str, float] = field(default_factory=dict)  # by the tables' names
 
@@ -55,6 +57,9 @@ class Cell:
     def draw(self, seed: int) -> tuple[Mixture, Indices]:
         """A data set, and the component that made each row."""
         rows = simulate(self.family, self.parameters, self.n, trials=self.trials, seed=seed)
+        if self.missing:
+            responses = self.family.split(rows.values).responses  # a view
+            responses[stream(seed, "missing").random(responses.shape) < self.missing] = np.nan
         return Mixture.of(rows.values, self.family, self.k, columns=self.columns), rows.labels
 
     def posterior(self, mixture: Mixture, seed: int) -> Posterior:

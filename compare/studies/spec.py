@@ -20,7 +20,7 @@ from mixcheck.models import prior_for
 from mixcheck.models.posterior import CHAINS, DRAWS, MOST_WORK, TARGET_ACCEPT, TUNE, Posterior
 
 REQUIRED = ("family", "n", "replicates", "truth")
-OPTIONAL = ("seed", "trials", "columns", "prior", "sampler")
+OPTIONAL = ("seed", "trials", "columns", "missing", "prior", "sampler")
 SAMPLER: dict[str, Any] = {
     "draws": DRAWS,
     "tune": TUNE,
@@ -99,6 +99,8 @@ def _checked(given: Mapping[str, Any]) -> Spec:
         "columns": _columns(given["columns"]) if "columns" in given else None,
         "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
     }
+    if "missing" in given:
+        settings["missing"] = _chance("missing", given["missing"])
     prior = prior_for(family, _table("prior", given.get("prior", {})))
 
     cells: list[Cell] = []
@@ -153,6 +155,12 @@ def _count(key: str, value: Any, most: int) -> int:
     if whole_number(key, value, 1) > most:
         raise InputError(f"{key} = {value:,} is past the limit of {most:,}.")
     return value
+
+
+def _chance(key: str, value: Any) -> float:
+    if isinstance(value, bool) or not (isinstance(value, int | float) and 0 <= value < 1):
+        raise InputError(f"{key} must be a share of the cells, from 0 and under 1, not {value!r}.")
+    return float(value)
 
 
 def _sizes(given: Any) -> list[int]:
@@ -212,7 +220,7 @@ def _pilot(cell: Cell, largest: int) -> Mixture:
     least = cell.family.rows_needed(d - len(cell.family.roles), cell.k)
     if cell.n < least:
         raise InputError(f"n = {cell.n} is too small: K={cell.k} needs at least {least} rows.")
-    pilot, _ = replace(cell, n=least + PILOT_ROWS).draw(seed=0)
+    pilot, _ = replace(cell, n=least + PILOT_ROWS, missing=0).draw(seed=0)
     Posterior(pilot, cell.prior, 0)  # refuses a model that is too large
     _count("n", largest, MOST_WORK // pilot.work_a_row)
     return pilot

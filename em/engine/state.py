@@ -93,6 +93,7 @@ class CompiledTerm(NamedTuple):
     """One term's slices, and its kernels, which `kernels` describes."""
 
     columns: slice  # of a block
+    is_masked: bool  # if so, the next column is 0 in the rows that lack this term's cells, else 1
     parameters: slice  # of a component
     sums: slice
     log_density: Address

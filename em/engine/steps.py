@@ -52,6 +52,8 @@ def responsibilities(
             term = unpack(CompiledTerm, problem.terms[t])
             block = Block(columns[term.columns], term.settings)
             call_log_density(term.log_density, theta.components[k, term.parameters], block, log_f)
+            if term.is_masked:  # summed over a missing cell, its density is 1
+                _mask(log_f, columns[term.columns.stop], log_f)
             for row in range(len(log_f)):
                 gamma[k, row] = (log_weight if t == 0 else gamma[k, row]) + log_f[row]
     softmax(gamma, log_density)
@@ -64,6 +66,7 @@ def add_statistics(
     """Add the rows of block b to each component, by their responsibilities γ (K, rows)."""
     counts = problem.counts[b]
     weighted = scratch(len(counts))  # γ, times how often each row occurred
+    masked = scratch(len(counts))
     for k in range(len(gamma)):
         size = 0.0
         for row in range(len(counts)):
@@ -74,7 +77,17 @@ def add_statistics(
             term = unpack(CompiledTerm, problem.terms[t])
             block = Block(problem.blocks[b, term.columns], term.settings)
             component, sums = theta.components[k, term.parameters], statistics.sums[k, term.sums]
-            call_accumulate(term.accumulate, component, block, weighted, sums)
+            if term.is_masked:
+                _mask(weighted, problem.blocks[b, term.columns.stop], masked)
+            call_accumulate(
+                term.accumulate, component, block, masked if term.is_masked else weighted, sums
+            )
+
+
+@borrowing
+def _mask(values: Vector, is_present: Vector, out: Vector) -> None:
+    for row in range(len(out)):
+        out[row] = values[row] if is_present[row] else 0.0
 
 
 @jit

@@ -105,7 +105,7 @@ class Binomial(Family):
         if TRIALS.fullmatch(first) and not TRIALS.fullmatch(second):
             swapped = data.values[:, ::-1]
             return replace(data, values=swapped, columns=(second, first), roles=self.roles)
-        successes, others = data.values.T
+        successes, others = data.values[~np.isnan(data.values).any(axis=1)].T
         is_steady = len(others) >= STEADY_ROWS and np.ptp(others) == 0 < np.ptp(successes)
         if TRIALS.fullmatch(second) or are_nameless(data.columns) or is_steady:
             return replace(data, roles=self.roles)
@@ -119,7 +119,7 @@ class Binomial(Family):
         check_counts(data, heads > trials, "with 0 ≤ successes ≤ trials")
 
     def units(self, data: Observations) -> Units:
-        if not self.split(data.values).given["trials"].any():
+        if not self.split(data.values).given["trials"][data.occurs].any():
             raise InputError("Every row has 0 trials, so there is nothing to fit.")
         return super().units(data)
 

@@ -12,7 +12,7 @@ def check_counts(
 ) -> None:
     """Refuse rows that aren't whole numbers from 0, or that break the family's own `rule`."""
     values = data.values
-    wrong = (values < 0) | (values != np.rint(values)) | (values > LARGEST_COUNT)
+    wrong = (values < 0) | (values > np.floor(values)) | (values > LARGEST_COUNT)
     if wrong.any() or np.any(impossible):
         rows = np.flatnonzero(np.logical_or(wrong.any(axis=1), impossible))
         raise InputError(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mixcheck.data import Array, Indices, InputError, Observations
 from mixcheck.em.families.counts import check_counts
-from mixcheck.em.families.m_steps import ClosedForm, Newton
+from mixcheck.em.families.m_steps import ClosedForm, Encoding, Newton
 from mixcheck.em.families.parameters import Parameter, Parameters, Units
 
 type Given = Mapping[str, Array]  # by role: what is known of each row beforehand, such as trials
@@ -43,7 +43,7 @@ class Family(ABC):
     """A kind of component. Its options, if it has any, are its fields.
 
     In the methods, `values` are rows of the responses and then a column for each of the `roles`,
-    and d is the number of responses.
+    and d is the number of responses. A missing cell is NaN, but `encode` and the kernels see none.
 
     Attributes
     ----------
@@ -132,7 +132,7 @@ class Family(ABC):
         if len(rows := np.flatnonzero((responses <= lowest) | (responses >= highest))):
             raise InputError(
                 f"Impossible values in {data.where(rows)}: {self.name} data lie strictly between "
-                f"{np.min(lowest):g} and {np.max(highest):g}."
+                f"{np.nanmin(lowest):g} and {np.nanmax(highest):g}."
             )
 
     def split(self, values: Array) -> Columns:
@@ -146,6 +146,22 @@ class Family(ABC):
     def encode(self, values: Array, units: Units) -> Array:
         """(encoded columns, rows): what the kernels read, worked out once."""
         return values.T
+
+    def is_blank(self, values: Array) -> NDArray[np.bool_]:
+        """Which rows say nothing of a component: they lack a role, or every response."""
+        responses, given = self.split(values)
+        return np.isnan(responses).all(axis=1) | np.isnan(sum(given.values()))
+
+    def encoding_with_gaps(self, units: Units) -> Encoding:
+        """For rows with missing cells. With one response, the engine just passes over those."""
+
+        def encode(values: Array) -> Array:
+            is_present = ~self.is_blank(values)
+            stand_in = values[is_present.argmax()] if is_present.any() else 1
+            filled = np.where(is_present[:, None], values, stand_in)
+            return np.vstack([self.encode(filled, units), is_present])
+
+        return Encoding(encode, self.kernels(units.d), is_masked=True)
 
     def views(self, values: Array, units: Units) -> list[Array]:
         """Spaces in which starts look for clusters, each (coordinates, rows)."""
@@ -187,11 +203,20 @@ class Family(ABC):
         by_row = self._frozen({name: parameters[name][labels] for name in self.parameters}, given)
         return np.reshape(by_row.rvs(random_state=rng), (len(labels), -1)).astype(float)
 
+    def impute(
+        self, parameters: Parameters, labels: Indices, values: Array, rng: np.random.Generator
+    ) -> Array:
+        """(rows, d): the responses, with each missing one drawn from its label's component."""
+        responses, given = self.split(values)
+        return np.where(np.isnan(responses), self.draw(parameters, labels, given, rng), responses)
+
     def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
         """(K, rows), by SciPy and from the user's own numbers: the check on the kernel."""
         responses, given = self.split(values)
         each = self.by_component(parameters, given)
-        return (each.logpdf if self.continuous else each.logpmf)(responses).sum(axis=2)
+        by_cell = (each.logpdf if self.continuous else each.logpmf)(responses)
+        is_missing = np.isnan(responses) | self.is_blank(values)[:, None]
+        return np.where(is_missing, 0, by_cell).sum(axis=2)
 
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         """(K, d, rows): each response less its mean, in standard deviations.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixcheck.data import Array
 from mixcheck.em.engine import newton
 from mixcheck.em.engine.native.compiled import Packed, compile_kernel
 from mixcheck.em.engine.native.packing import NOTHING, pack
@@ -64,3 +65,11 @@ class Newton(NamedTuple):
             newton.n_sums(len(kinds)),
             pack(settings),
         )
+
+
+class Encoding(NamedTuple):
+    """How some rows reach the engine."""
+
+    encode: Callable[[Array], Array]  # from (rows, columns) to (encoded columns, rows)
+    kernels: ClosedForm | Newton
+    is_masked: bool = False  # whether the last encoded column says which rows to pass over

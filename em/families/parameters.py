@@ -38,6 +38,11 @@ class Units(NamedTuple):
         return len(self.centre)
 
     @property
+    def sd(self) -> Array:
+        """Of each column of x, where z is standard."""
+        return np.linalg.norm(self.scale, axis=1)
+
+    @property
     def log_jacobian(self) -> float:
         """Add this to a log-density of z to get that of x."""
         return -float(np.log(self.scale.diagonal()).sum())

@@ -76,8 +76,8 @@ def _ties(mixture: Mixture, rows: Indices) -> str:
     if (len(rows) if data.counts is None else data.counts[rows].sum()) < FEWEST_ROWS:
         return ""
     for column, values in enumerate(data.values[rows].T):
-        distinct, tallies = np.unique(values, return_counts=True)
-        if tallies.max() > MOSTLY * len(rows):
+        distinct, tallies = np.unique(values[~np.isnan(values)], return_counts=True)
+        if tallies.max(initial=0) > MOSTLY * len(rows):
             return f"{Ties(column, distinct[tallies.argmax()]).describe(data)}. {ABOUT_TIES}"
     return ""
 

@@ -15,6 +15,7 @@ from mixcheck.em.streams import stream
 from mixcheck.em.terms import Product
 
 CHECKED_ROWS = 2000
+CHECKED_ROWS_WITH_GAPS = 200  # since SciPy takes each pattern of missing cells by itself
 TOLERANCE = 1e-6  # in the log-density of a row, relatively
 ROUNDING_MARGIN = 100  # times the error that rounding the parameters alone makes
 COUNT_ERROR = 1e-13  # for each unit of a count, whose log-probability is a gap between huge terms
@@ -29,7 +30,8 @@ class KernelError(RuntimeError):
 def check_kernel(product: Product, thetas: Iterable[Unconstrained]) -> None:
     """Compare log-densities on the raw rows, or a sample of them, at each of these points."""
     data, family, rng = product.data, product.family, stream(0, "kernel check")
-    chosen = rng.choice(len(data.values), min(len(data.values), CHECKED_ROWS), replace=False)
+    most = CHECKED_ROWS_WITH_GAPS if data.has_gaps else CHECKED_ROWS
+    chosen = rng.choice(len(data.values), min(len(data.values), most), replace=False)
     rows = Rows(data.values[chosen], None if data.counts is None else data.counts[chosen] + 1)
     problem, average = product.problem_on(merge_equal(rows)), rows.weights / rows.weights.sum()
     for original in thetas:
@@ -46,7 +48,7 @@ def check_kernel(product: Product, thetas: Iterable[Unconstrained]) -> None:
         rounding = average @ abs(by_row - product.memberships(original, rows.values).log_density)
         allowed = TOLERANCE * (1 + average @ abs(expected)) + ROUNDING_MARGIN * rounding
         if not family.continuous:
-            allowed += COUNT_ERROR * rows.values.max()
+            allowed += COUNT_ERROR * np.nanmax(rows.values, initial=0)
         if gap <= allowed:
             continue
         if is_built_in(type(family)):

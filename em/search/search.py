@@ -102,7 +102,7 @@ class Search:
         mixture, problem = self.mixture, self.objective.problem
         if rows is not mixture.rows:
             on_sample = mixture.problem_on(rows)
-            problem = problem._replace(blocks=on_sample.blocks, counts=on_sample.counts)
+            problem = on_sample._replace(priors=problem.priors, concentration=problem.concentration)
         return SearchSpace(mixture, rows, self.objective._replace(problem=problem))
 
     def _walk(self, space: SearchSpace, plan: Plan, smaller: Unconstrained | None = None) -> Found:

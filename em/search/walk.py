@@ -19,7 +19,7 @@ from mixcheck.em.search.starts import RECIPES, m_step_for, partition
 
 SEARCH_STEPS = 600  # a run that needs more goes on only if it ends among the best
 LEAST_SMOOTHING = 0.1  # rows that every component gets, so that none starts collapsed
-NEWTON_STEPS = 8  # that stand in for an exact M-step, from labels to a start
+STEPS_TO_A_START = 8  # from labels, if one won't do: a Newton step, or one that fills in cells
 RUN_OVERHEAD, MOVE_OVERHEAD = 500_000, 1_000_000  # what Python costs, as multiplications
 # In log-likelihood:
 ALLOWED_LOSS = 3.0  # a walk goes on from a lower optimum too, if it is within this
@@ -72,9 +72,9 @@ class SearchSpace:
     def start_from(self, labels: Indices, smoothing: float = 0.0) -> Unconstrained:
         problem, theta = self.objective.problem, self.blank
         smoothing = max(smoothing, LEAST_SMOOTHING * self.mixture.k / len(labels))
-        if not problem.may_overshoot:
+        if not (problem.may_overshoot or self.mixture.data.has_gaps):
             return m_step_for(labels, smoothing, problem, theta)
-        for _ in range(NEWTON_STEPS):
+        for _ in range(STEPS_TO_A_START):
             theta = m_step_for(labels, smoothing, problem, theta)
         return theta
 

@@ -81,6 +81,13 @@ class Prior(ABC):
     def likelihood(self, *args: Any, **kwargs: Any) -> Any:
         """The components as a PyMC `.dist`. It takes the parameters and roles by name."""
 
+    def marginal_log_density(self, *args: Any, **kwargs: Any) -> Any:
+        """For a family of several responses, in PyTensor: (rows, K), over the cells that were seen.
+
+        It takes the values (rows, d) and a mask of those cells, and then the parameters by name.
+        """
+        raise InputError(f"The {self.family} prior can't sum cells out in PyMC: --drop-missing.")
+
     def pseudo_statistics(self, mixture: Mixture) -> Sequence[float]:
         """For a family with a closed M-step: the statistics that this conjugate prior is worth."""
         raise InputError(

@@ -30,7 +30,10 @@ NEAR_THE_TOP = 0.98  # of a curve: its tag goes in the middle of what is that hi
 def along_one_column(run: Run) -> bool:
     """Whether a row's membership is a curve over its first column."""
     outcomes = Outcomes.of(run)
-    return len(outcomes.names) == 1 and not np.ptp(fit_of(run).data.values[:, 1:], axis=0).any()
+    return (
+        len(outcomes.names) == 1
+        and not np.ptp(fit_of(run).mixture.rows.values[:, 1:], axis=0).any()
+    )
 
 
 @styled()

@@ -28,7 +28,7 @@ class Outcomes(NamedTuple):
     def of(cls, run: Run) -> "Outcomes":
         em = fit_of(run)
         family, names = em.family, em.data.responses
-        for role, values in family.split(em.data.values).given.items():
+        for role, values in family.split(em.mixture.rows.values).given.items():
             if len(names) == 1 and np.ptp(values) and values.min() >= 0:
                 return cls(family, (f"{names[0]} / {role}",), per=role, whole=False)
         return cls(family, names, per=None, whole=not family.continuous)
@@ -43,7 +43,7 @@ class Outcomes(NamedTuple):
 
     def informative(self, values: Array) -> Array:
         """The rows that have an outcome."""
-        return values[np.isfinite(self(values)).all(axis=1)]
+        return values[np.isfinite(self(values)).any(axis=1)]
 
 
 def some_rows(em: Fit, most: int) -> Array:
@@ -58,9 +58,10 @@ def telling_columns(run: Run, most: int = MOST_COLUMNS) -> list[int]:
         return list(range(len(outcomes.names)))
     rows = some_rows(em, RANKING_ROWS)
     values, gamma = outcomes(rows), em.mixture.memberships(em.theta, rows).responsibilities
-    sums = gamma.T @ (values - values.mean(axis=0))
+    centred = np.ma.filled(np.ma.masked_invalid(values).anom(axis=0), 0)
+    sums = gamma.T @ centred
     between = (sums**2 / (gamma.sum(axis=0)[:, None] + TINY)).sum(axis=0)
-    explained = between / (values.var(axis=0) + TINY)
+    explained = between / (centred.var(axis=0) + TINY)
     return sorted(np.argsort(-explained, stable=True)[:most].tolist())
 
 

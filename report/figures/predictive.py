@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mixcheck.em.simulation import rows_like
+from mixcheck.em.simulation import completed, rows_like
 from mixcheck.em.streams import stream
 from mixcheck.models.loo import GOOD_PARETO_K, Loo, loo, smoothing
 from mixcheck.report.figures.bridge import (
@@ -56,7 +56,9 @@ def plot_predictive(run: Compared) -> Figure:
     """
     outcomes, columns = Outcomes.of(compared(run)), telling_columns(run, 2)
     rows = outcomes.informative(some_rows(run.em, CHECKED_ROWS))
-    observed, rng = outcomes(rows)[:, columns], stream(0, "report")
+    rng = stream(0, "report")
+    rows = completed(rows, run.em.mixture, run.em.theta, rng)
+    observed = outcomes(rows)[:, columns]
     countable = outcomes.whole and observed.max() > 1 and np.ptp(observed) <= MOST_BARS
     replicas = np.array(
         [

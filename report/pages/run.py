@@ -55,6 +55,8 @@ def _about_fit(run: Run) -> dict[str, Any]:
         "compared": isinstance(run, Compared),
         "findings": run.findings,
         "outcomes": outcomes,
+        "has_repeats": em.data.counts is not None and em.data.counts.max() > 1,
+        "has_gaps": em.data.missing_cells.any(),
         "gaussian": isinstance(em.family, Gaussian),
         "most_columns": MOST_COLUMNS,
         "subsampled": len(em.mixture.rows.values) > 2 * POINTS,

@@ -271,9 +271,10 @@ def test_a_refusal_says_when_the_family_was_a_guess(mixcheck, tmp_path):
 
 def test_a_missing_value_code_is_declared_as_advised(mixcheck, tmp_path):
     (tmp_path / "coded.csv").write_text(Path(FAITHFUL).read_text() + "3.1,-999\n" * 2)
-    assert "--missing -999 --drop-missing" in mixcheck("fit", "coded.csv", "-k", 2).err
+    assert "give --missing -999;" in mixcheck("fit", "coded.csv", "-k", 2).err
     done = mixcheck("fit", "coded.csv", "-k", 2, "--missing", "-999", "--drop-missing")
     assert "-1,130.264" in done.out
+    assert "Missing cells: 2 of 548" in mixcheck("fit", "coded.csv", "-k", 2, "--missing", -999).out
 
 
 def test_a_run_is_saved_though_nobody_reads_the_output(tmp_path):

@@ -55,8 +55,7 @@ def test_every_numeric_dtype_and_order_gives_float64_rows(array):
         (["a", "b"], {}, "real numbers"),
         ({"x": [1, 2]}, {}, "not dict"),
         (np.ones((2, 201)), {}, "limit of 200"),
-        ([1, None, 3], {}, "Missing.*row 1"),
-        (np.ma.masked_equal([1, 2, 3], 3), {}, "Missing.*row 2"),
+        ([1, 2, 3], {"counts": [1, np.nan, 1]}, "Missing counts.*row 1"),
         ([1, -np.inf, np.nan], {"drop_missing": True}, "Infinite.*row 1"),
         ([np.nan], {"drop_missing": True}, "No row is complete"),
         (ROWS, {"counts": [1, 2]}, "each of the 3 rows"),
@@ -70,7 +69,6 @@ def test_every_numeric_dtype_and_order_gives_float64_rows(array):
         (ROWS, {"decimal": ","}, "--decimal doesn't apply"),
         ("two-coins", {"trials": 10}, "already have a column 'trials'"),
         (pd.DataFrame({"x": [1.5, "2..5", 3]}), {}, r"'2\.\.5' in column 'x' at row 1"),
-        (pd.DataFrame({"x": pd.array([1, None], dtype="Int64")}), {}, "Missing.*row 1"),
         (pd.DataFrame(ROWS, columns=["x", "x"]), {}, "named 'x'"),
     ],
 )
@@ -135,9 +133,24 @@ def test_nameless_columns_match_by_position(X):
 
 def test_an_error_says_how_python_spells_the_options_that_it_names():
     with pytest.raises(InputError, match=r"--drop-missing is drop_missing=True\)$") as caught:
-        observe([1, None, 3])
+        observe([1, 2, 3], counts=[1, np.nan, 1])
     assert "In Python" not in caught.value.message
-    assert len(observe([1, None, 3], drop_missing=True).values) == 2
+    assert len(observe([1, 2, 3], counts=[1, np.nan, 1], drop_missing=True).values) == 2
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        [1, None, 3],
+        np.ma.masked_equal([1, 2, 3], 2),
+        pd.DataFrame({"x": pd.array([1, None, 3], dtype="Int64")}),
+    ],
+)
+def test_a_missing_cell_is_kept_as_nan_and_counted(X):
+    data = observe(X)
+    assert_array_equal(data.values, [[1], [np.nan], [3]])
+    assert "Missing cells: 1 of 3" in data.remarks[0]
+    assert "missing at random" in data.remarks[0]
 
 
 def test_silence_leaves_other_threads_alone(capsys):

@@ -83,7 +83,6 @@ def test_a_saved_file_reads_like_the_clean_one(saved, text, lines):
         ("x\nabc\n1.5\n2.5\n", {}, "line 2.*'abc'"),
         ("1.5x\n1.5\n2.5\n", {}, "Line 1.*mistyped"),
         (CLEAN + CLEAN, {}, "'x' in column 'x' at line 5"),
-        (CLEAN + "NA,NA\n", {}, "Missing.*line 5.*--drop-missing"),
         (CLEAN + "inf,1\n", {}, "Infinite.*line 5"),
         (CLEAN + "\n1,2,3\n", {}, "Line 6 should have 2 cells"),
         ('x,note\n1.5,a\n2.5,"b\n3.5,c\n4.5,d\n', {}, "quote at line 3"),
@@ -158,10 +157,10 @@ def test_the_hard_cases_read_exactly(name):
     assert_array_equal(cells, np.loadtxt(CASES / name, delimiter=",", skiprows=1, ndmin=2))
 
 
-def test_every_blank_cell_is_named_or_dropped():
-    lines = EXPECTED["blank-cells.csv"]["refuse"]["lines"]
-    with pytest.raises(InputError, match=f"lines {', '.join(map(str, lines))}\\."):
-        observe(CASES / "blank-cells.csv")
+def test_every_blank_cell_is_kept_or_dropped():
+    cells = np.genfromtxt(CASES / "blank-cells.csv", delimiter=",", skip_header=1)
+    assert_array_equal(observe(CASES / "blank-cells.csv").values, cells)
+    lines = 2 + np.flatnonzero(np.isnan(cells).any(axis=1))
     data = observe(CASES / "blank-cells.csv", drop_missing=True)
     assert set(range(2, 302)) - set(data.lines) == set(lines)
     assert "Dropped 24 of 300 rows" in data.notes[0]

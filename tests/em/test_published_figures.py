@@ -110,9 +110,9 @@ def test_files_that_break_other_tools(name):
         with pytest.raises(InputError) as error:
             fit(*arguments)
         assert ", ".join(map(str, refusal.get("lines") or refusal["columns"])) in str(error.value)
-        if dropped := case.get("log_likelihood_with_drop_missing"):
-            assert fit(*arguments, drop_missing=True).log_likelihood == approx(dropped, abs=1e-3)
         return
+    if dropped := case.get("log_likelihood_with_drop_missing"):
+        assert fit(*arguments, drop_missing=True).log_likelihood == approx(dropped, abs=1e-3)
     result = fit(*arguments, counts=case.get("counts"))
     assert codes(result) == ({case["finding"]} if "finding" in case else set())
     if "log_likelihood" in case:

@@ -6,7 +6,7 @@ import pytensor
 import pytest
 from pytest import approx
 from scipy import stats
-from support import EVERY_FAMILY, GAUSSIANS, problem, random_parameters
+from support import EVERY_FAMILY, GAUSSIANS, problem, random_parameters, with_gaps
 
 from mixcheck.em import Binomial, Gaussian, Mixture
 from mixcheck.em.engine.loop import run_em
@@ -62,6 +62,21 @@ def test_pymc_and_em_have_one_likelihood_and_one_posterior(family, k, d, held):
         )
         assert observed == approx(mixture.log_likelihood(theta), rel=1e-10)
         gaps.append(total - run_em(posterior, theta, 0).objective)
+    assert np.ptp(gaps) < 1e-8
+
+
+@pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
+def test_pymc_and_em_have_one_posterior_with_missing_cells(family):
+    X, _ = problem(family, d=3, n=60)
+    X, rng, gaps = with_gaps(X, 0.2), np.random.default_rng(1), []
+    model, mixture = build_model(X, family, 2), Mixture.of(X, family, 2)
+    logps = model.compile_fn([model.observedlogp, model.logp()], inputs=model.value_vars)
+    for _ in range(3):
+        parameters = random_parameters(family, 2, 3, rng)
+        theta = mixture.unconstrain(parameters)
+        observed, total = logps(point_of(model, parameters))
+        assert observed == approx(mixture.log_likelihood(theta), rel=1e-10)
+        gaps.append(total - run_em(prior_for(family).added_to(mixture), theta, 0).objective)
     assert np.ptp(gaps) < 1e-8
 
 

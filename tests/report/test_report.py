@@ -80,6 +80,8 @@ RUNS = {
         "two-coins", Binomial(), 2, held_weights=[0.5, 0.5], prior={"alpha": 2}, **QUICK
     ),
     "single tosses": lambda: compare([[0, 1], [1, 1], [0, 1]], Binomial(), 1, draws=10, chains=2),
+    "gaps": lambda: compare(REAL / "airquality.csv", Gaussian(), 2, **QUICK),
+    "blank rows": lambda: compare(with_gaps(problem(Binomial())[0], 0.1), Binomial(), 2, **QUICK),
     "stuck": stuck,
     "selection": lambda: select("deaths", Poisson(), 3, bootstrap=5),
     "fit": lambda: fit("iris", Gaussian("tied"), 3),

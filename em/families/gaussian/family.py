@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, fdtrc
 
 from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.data.observations import has_gaps
 from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.family import Family, Finding, Given
-from mixcheck.em.families.gaussian import foreign
+from mixcheck.em.families.gaussian import foreign, gaps
 from mixcheck.em.families.gaussian.kernels import accumulate, log_density, maximise, n_sums, score
 from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, MeanVector, on_diagonal
 from mixcheck.em.families.gaussian.structures import COVARIANCES, FULL, Covariance
 from mixcheck.em.families.gaussian.whitening import whitening
-from mixcheck.em.families.m_steps import ClosedForm
+from mixcheck.em.families.m_steps import ClosedForm, Encoding
 from mixcheck.em.families.parameters import Parameter, Parameters, Units
 
 # A spurious component lies amid another, and has barely enough rows, or few and is thin.
@@ -71,7 +72,7 @@ class Gaussian(Family):
         return {"covariance": self.covariance.name}
 
     def distribution(self, mean: Array, covariance: Array) -> Any:
-        """Of each column by itself. The three methods below need the joint one."""
+        """Of each column by itself. The four methods below need the joint one."""
         from scipy.stats import norm  # slow to import, and a plain fit never asks
 
         return norm(mean, np.sqrt(covariance.diagonal(0, -2, -1)))
@@ -79,11 +80,15 @@ class Gaussian(Family):
     def scipy_log_density(self, parameters: Parameters, values: Array) -> Array:
         from scipy import stats
 
-        # From its root, SciPy doesn't take a covariance in very unlike units for a singular one.
-        roots = map(stats.Covariance.from_cholesky, np.linalg.cholesky(parameters["covariance"]))
-        components = zip(parameters["mean"], roots, strict=True)
-        each = [stats.multivariate_normal.logpdf(values, mean, root) for mean, root in components]
-        return np.reshape(each, (-1, len(values)))
+        log_density = np.zeros((len(parameters["mean"]), len(values)))
+        for is_seen, rows in gaps.by_pattern(values):
+            seen = values[rows][:, is_seen]
+            roots = np.linalg.cholesky(parameters["covariance"][:, is_seen][:, :, is_seen])
+            for k, mean in enumerate(parameters["mean"][:, is_seen]):
+                # From its root, SciPy doesn't take a covariance in unlike units for a singular one.
+                covariance = stats.Covariance.from_cholesky(roots[k])
+                log_density[k, rows] = stats.multivariate_normal.logpdf(seen, mean, covariance)
+        return log_density
 
     def draw(
         self, parameters: Parameters, labels: Indices, given: Given, rng: np.random.Generator
@@ -94,15 +99,32 @@ class Gaussian(Family):
             values[labels == k] = mean[k] + values[labels == k] @ root.T
         return values
 
+    def impute(
+        self, parameters: Parameters, labels: Indices, values: Array, rng: np.random.Generator
+    ) -> Array:
+        """A draw of the whole row, less what the cells that are known predict of its error."""
+        drawn = self.draw(parameters, labels, {}, rng)
+        if self.covariance.correlated:
+            for k, covariance in enumerate(parameters["covariance"]):
+                own = labels == k
+                drawn[own] += gaps.solve_seen(covariance, values[own] - drawn[own]) @ covariance
+        return np.where(np.isnan(values), drawn, values)
+
     def tail_probability(self, parameters: Parameters, sizes: Array, values: Array) -> Array:
         """By Hotelling's T², which allows for the error in a small component's estimates."""
-        d, covariance = values.shape[1], parameters["covariance"]
-        offsets = values.T - parameters["mean"][..., None]
-        squared = ((np.linalg.inv(np.linalg.cholesky(covariance)) @ offsets) ** 2).sum(axis=1)
+        d, squared = values.shape[1], np.empty((len(sizes), len(values)))
+        is_gappy = np.isnan(values).any(axis=1) & self.covariance.correlated
+        for k, covariance in enumerate(parameters["covariance"]):
+            offsets = values - parameters["mean"][k]
+            whitened = np.linalg.inv(np.linalg.cholesky(covariance)) @ np.nan_to_num(offsets).T
+            squared[k] = (whitened**2).sum(axis=0)
+            solved = gaps.solve_seen(covariance, offsets[is_gappy])
+            squared[k, is_gappy] = np.nansum(solved * offsets[is_gappy], axis=1)
+        cells = np.maximum((~np.isnan(values)).sum(axis=1), 1) if has_gaps(values) else d
         pooled = np.full_like(sizes, sizes.sum()) if self.covariance.shared else sizes
         df = np.maximum(pooled - self.covariance.block(d), 1)
-        scale = df / (d * pooled * (1 + 1 / sizes))
-        return fdtrc(d, df[:, None], scale[:, None] * squared)
+        scale = df / (pooled * (1 + 1 / sizes))
+        return fdtrc(cells, df[:, None], scale[:, None] * squared / cells)
 
     def kernels(self, d: int) -> ClosedForm:
         return _kernels(self.covariance, d)
@@ -111,6 +133,8 @@ class Gaussian(Family):
         """Any numbers will do. `units` refuses those with no spread."""
 
     def units(self, data: Observations) -> Units:
+        if data.has_gaps and self.covariance.correlated:
+            gaps.check_pairs(data)
         return whitening(data, self.covariance)
 
     def rows_needed(self, d: int, k: int) -> int:
@@ -119,9 +143,14 @@ class Gaussian(Family):
     def encode(self, values: Array, units: Units) -> Array:
         return units.inverse @ np.subtract(values.T, units.centre[:, None], order="C")
 
+    def encoding_with_gaps(self, units: Units) -> Encoding:
+        return gaps.encoding(self.covariance, units)
+
     def views(self, values: Array, units: Units) -> list[Array]:
+        if has_gaps(values):
+            values = np.where(np.isnan(values), units.centre, values)
         whitened = self.encode(values, units)
-        to_standardised = units.scale / np.linalg.norm(units.scale, axis=1)[:, None]
+        to_standardised = units.scale / units.sd[:, None]
         return [to_standardised @ whitened, whitened]
 
     def spurious(self, parameters: Parameters, sizes: Array) -> NDArray[np.bool_]:
@@ -158,7 +187,8 @@ class Gaussian(Family):
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
         """Catch a fixed ridge: at any optimum, the components' variance is within the data's."""
         within = parameters["weight"] @ parameters["covariance"].diagonal(0, 1, 2)
-        excess = within / (self.units(data).scale ** 2).sum(axis=1)
+        excess = within / self.units(data).sd ** 2
+        excess[data.missing_cells > 0] = 0  # the cells that were seen may be the narrower ones
         if excess.max() < RIDGE_EXCESS:
             return []
         column = int(excess.argmax())

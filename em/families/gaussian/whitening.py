@@ -17,7 +17,7 @@ DWARFING_SHARE, DWARFING_TIMES = 0.99, 1e6
 
 def whitening(data: Observations, structure: Covariance) -> Units:
     """Whiten as far as the structure survives: diag only rescales, and spherical all alike."""
-    centre, covariance = _moments(data)
+    centre, covariance = _moments_with_gaps(data) if data.has_gaps else _moments(data)
     variance = covariance.diagonal()
     if not 1 / LARGEST_VARIANCE < variance.min() <= variance.max() < LARGEST_VARIANCE:
         _refuse_flat_or_vast(data, variance)
@@ -47,13 +47,28 @@ def _moments(data: Observations) -> tuple[Array, Array]:
     return origin + shift, second / data.n_obs - shift[:, None] * shift
 
 
+def _moments_with_gaps(data: Observations) -> tuple[Array, Array]:
+    """Each column's own mean and variance. The correlations are those with the means filled in,
+    which are too weak, but do belong to a covariance matrix.
+    """
+    values = data.values[data.occurs]
+    weights = np.ones(len(values)) if data.counts is None else data.counts[data.occurs]
+    origin = np.fmin.reduce(values)  # so that a constant column gives exactly 0
+    seen = data.n_obs - data.missing_cells
+    mean = origin + weights @ np.nan_to_num(values - origin) / seen
+    filled = np.where(np.isnan(values), mean, values)
+    centre, covariance = _moments(Observations(filled, data.columns, weights))
+    stretch = np.sqrt(data.n_obs / seen)
+    return centre, covariance * stretch * stretch[:, None]
+
+
 def _names(data: Observations, chosen: np.ndarray) -> str:
     return ", ".join(repr(data.columns[i]) for i in np.flatnonzero(chosen))
 
 
 def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
     seen = data.values[data.occurs]
-    if (constant := (seen == seen[0]).all(axis=0)).any():
+    if (constant := np.fmin.reduce(seen) == np.fmax.reduce(seen)).any():
         raise InputError(
             f"Constant column {_names(data, constant)}: a Gaussian needs spread. "
             "Choose the others with --columns."
@@ -79,7 +94,7 @@ def _check_not_collinear(data: Observations, covariance: Array) -> None:
 
 def _refuse_dwarfing_row(data: Observations, column: int, covariance: Array) -> None:
     """One row far enough out makes all the others look like a line."""
-    squares = (data.values[:, column] - np.median(data.values[:, column])) ** 2
+    squares = np.nan_to_num(data.values[:, column] - np.nanmedian(data.values[:, column])) ** 2
     total = data.n_obs * covariance[column, column]
     if squares.max() > max(DWARFING_SHARE * total, DWARFING_TIMES * np.median(squares)):
         raise InputError(

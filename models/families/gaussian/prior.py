@@ -29,7 +29,7 @@ from mixcheck.models.families.prior import Prior, PriorKernels
 
 def rounding_steps(values: Array) -> Array:
     """The least gap between two values of each column."""
-    return np.array([np.diff(np.unique(column)).min() for column in values.T])
+    return np.array([np.nanmin(np.diff(np.unique(column))) for column in values.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +118,11 @@ class GaussianPrior(Prior):
         import pymc as pm
 
         return pm.MvNormal.dist(mu=mean, cov=covariance)
+
+    def marginal_log_density(self, values: Any, is_seen: Any, mean: Any, covariance: Any) -> Any:
+        from mixcheck.models.families.gaussian.pymc_variables import marginal_log_density
+
+        return marginal_log_density(values, is_seen, mean, covariance)
 
 
 def _structure(mixture: Mixture) -> Covariance:

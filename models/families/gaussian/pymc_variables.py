@@ -119,6 +119,17 @@ def covariances(
     )
 
 
+def marginal_log_density(values: Any, is_seen: Any, mean: Any, covariance: Any) -> Any:
+    """(rows, K). In place of each missing cell stands an independent one, at its mean."""
+    patterns, number = np.unique(is_seen, axis=0, return_inverse=True)
+    both_seen = patterns[:, None, :, None] & patterns[:, None, None, :]
+    roots = pt.linalg.cholesky(pt.where(both_seen, covariance, np.eye(is_seen.shape[1])))
+    offsets = pt.where(is_seen[:, None], values[:, None] - mean, 0)
+    z = (_invert_lower(roots)[number] * offsets[:, :, None]).sum(axis=-1)
+    constant = is_seen.sum(axis=1, keepdims=True) * np.log(2 * np.pi) / 2
+    return -(z**2).sum(axis=-1) / 2 - _log_det_of_root(roots)[number] - constant
+
+
 def _wishart(df: float, precision: Array, rng: np.random.Generator) -> Array:
     """Bartlett's construction: one draw for each inverse scale (..., b, b)."""
     b = precision.shape[-1]

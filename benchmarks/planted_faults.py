@@ -47,10 +47,8 @@ def collapsed_component(oracle: Fit, rng: Generator) -> Parameters | None:
     fault = {name: np.concatenate([v, v[:1]]) for name, v in rest.parameters.items()}
     fault["weight"][-1] = 1e-6
     if isinstance(mixture.family, Gaussian) and not mixture.family.covariance.shared:
-        fault["weight"][-1], fault["mean"][-1] = (
-            1 / oracle.data.n_obs,
-            rng.choice(oracle.data.values),
-        )
+        complete_rows = oracle.data.values[~np.isnan(oracle.data.values).any(axis=1)]
+        fault["weight"][-1], fault["mean"][-1] = 1 / oracle.data.n_obs, rng.choice(complete_rows)
         fault["covariance"][-1] *= 1e-8
     fault["weight"] /= fault["weight"].sum()
     return fault if read_estimate(fault, mixture).responsibilities[:, -1].sum() < 2 else None

@@ -118,7 +118,10 @@ class Observations:
         if not len(rows := np.flatnonzero(is_blank & self.occurs)):
             return self
         counts = np.where(is_blank, 0.0, 1.0 if self.counts is None else self.counts)
-        note = f"Missing cells leave nothing to fit in {self.where(rows)}. Such rows don't count."
+        note = (
+            f"Missing cells leave nothing to fit in {len(rows):,} of {len(counts):,} rows, at "
+            f"{self.where(rows)}. They don't count, and so are assumed to be missing at random."
+        )
         return replace(self, counts=counts, notes=(*self.notes, note))
 
     def snapshot(self) -> "Observations":

@@ -54,12 +54,17 @@ def _different_model(assessed: Assessment) -> Iterator[Finding]:
 def _convergence(assessed: Assessment) -> Iterator[Finding]:
     here, top = assessed.placement, assessed.top.log_likelihood
     if not assessed.fit.degenerate and falls_short(here, assessed.top):
+        advice = "Run it longer, with a tighter tolerance."
+        if assessed.fit.data.missing_cells.any():
+            advice = (
+                "If it was fitted to the complete rows alone, check it on those with "
+                "--drop-missing. If not, run it longer, with a tighter tolerance."
+            )
         yield Finding(
             "not-converged",
             "The estimate is not an optimum: more EM steps raise its log-likelihood by "
             f"{top - assessed.fit.log_likelihood:,.2f}, to {top:,.2f}, and move a parameter "
-            f"by {here.shift_to(assessed.top).max():,.1f} posterior SDs. Run it longer, "
-            "with a tighter tolerance.",
+            f"by {here.shift_to(assessed.top).max():,.1f} posterior SDs. {advice}",
         )
 
 

@@ -165,6 +165,14 @@ def test_no_optimiser_improves_on_the_fit_and_the_errors_are_its_curvatures(fami
     assert result.standard_errors["weight"] == approx([expected] * 2, rel=1e-3)
 
 
+@each_model
+def test_rows_with_missing_cells_are_passed_over(family, X):
+    rows = np.reshape(X, (len(X), -1))
+    longer = fit(np.vstack([rows, rows[:9] * np.nan]), family, 2)
+    assert longer.log_likelihood == approx(fit(X, family, 2).log_likelihood)
+    assert longer.responsibilities[-1] == approx(longer.parameters["weight"])
+
+
 def test_one_component_is_scipys_fit():
     shape, _, scale = stats.weibull_min.fit(HOURS.ravel(), floc=0)
     parameters = fit(HOURS, Weibull(), 1).parameters

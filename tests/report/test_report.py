@@ -15,6 +15,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from support import problem, with_gaps
 
 from mixcheck.compare import compare, load, select
 from mixcheck.data import observe

@@ -26,6 +26,7 @@ def changed(**keys):
         ({"family": "binomal"}, "'binomal'"),
         ({"family": ["binomial"]}, "family must be"),
         ({"n": None}, "'n' is missing"),
+        ({"missing": 1}, "missing must be a share"),
         ({"draws": 500}, r"under \[sampler\]"),
         ({"truth": COINS | {"seed": 1}}, "'seed'. Put it above"),
         ({"truth": {"wieght": [0.4, 0.6], "p": [0.3, 0.7]}}, "'wieght'. Did you mean 'weight'"),

@@ -54,7 +54,7 @@ class Selection:
     def findings(self) -> list[Finding]:
         """The best fit's, and whether the range of K may have been too short."""
         k, mixture = self.best_k, self.best.mixture
-        has_rows = mixture.family.rows_needed(mixture.d, k + 1) <= mixture.data.n_obs
+        has_rows = mixture.family.rows_needed(mixture.d, k + 1) <= mixture.data.fewest_seen
         if k < self.table.index.max() or k == MOST_COMPONENTS or not has_rows:
             return self.best.findings
         message = (
@@ -137,7 +137,7 @@ def select(
     whole_number("seed", seed, 0)
     thorough(effort)  # refuses a bad one before any work
     first = Mixture.of(X, family, wanted[0], **reading)
-    ks = [j for j in wanted if family.rows_needed(first.d, j) <= first.data.n_obs]
+    ks = [j for j in wanted if family.rows_needed(first.d, j) <= first.data.fewest_seen]
     if ks != wanted:
         note = f"K above {ks[-1]} was left out: there are too few rows."
         first = first.with_data(replace(first.data, notes=(*first.data.notes, note)))

@@ -78,6 +78,11 @@ class Observations:
         return (self.counts @ is_missing).astype(np.intp)
 
     @property
+    def fewest_seen(self) -> int:
+        """The values in the emptiest column."""
+        return self.n_obs - int(self.missing_cells.max())
+
+    @property
     def account(self) -> tuple[str, ...]:
         """Sentences that say which columns were used, as what, and what was left out."""
         return f"Columns used: {', '.join(self.columns)}.", *self.remarks

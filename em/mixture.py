@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mixcheck.data import Array, Indices, InputError, Observations, observe
-from mixcheck.data.names import listed
 from mixcheck.data.validation import whole_number
 from mixcheck.em.engine.blocks import pieces
 from mixcheck.em.engine.loop import EMRun
@@ -41,10 +40,24 @@ def _without_blanks(data: Observations, family: Family) -> Observations:
     data = data.not_counting(family.is_blank(data.values))
     if not data.n_obs:
         raise InputError("There is nothing to fit: every row lacks a cell that it needs.")
-    if len(empty := np.flatnonzero(data.missing_cells == data.n_obs)):
-        names = listed([data.columns[place] for place in empty])
-        raise InputError(f"Every cell of {names} is missing. Leave it out with --columns.")
     return data
+
+
+def _check_enough_rows(data: Observations, family: Family, k: int) -> None:
+    d = len(data.responses)
+    needed = family.rows_needed(d, k)
+    if data.n_obs < needed:
+        bearable = [j for j in range(1, k) if family.rows_needed(d, j) <= data.n_obs]
+        advice = f"Use K={max(bearable)} or less." if bearable else "Add rows."
+        raise InputError(
+            f"K={k} needs at least {needed} rows here, and there are {data.n_obs}. {advice}"
+        )
+    if data.fewest_seen < needed:
+        emptiest = data.columns[data.missing_cells.argmax()]
+        raise InputError(
+            f"K={k} needs at least {needed} values in each column, and {emptiest!r} has "
+            f"{data.fewest_seen}. Leave it out with --columns."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +84,7 @@ class Mixture:
             raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
         k = check_k(k)
         data = _without_blanks(family.resolve(observe(X, **reading)), family).snapshot()
-        d = len(data.responses)
-        if data.n_obs < family.rows_needed(d, k):
-            bearable = [j for j in range(1, k) if family.rows_needed(d, j) <= data.n_obs]
-            advice = f"Use K={max(bearable)} or less." if bearable else "Add rows."
-            raise InputError(
-                f"K={k} needs at least {family.rows_needed(d, k)} rows here, and there are "
-                f"{data.n_obs}. {advice}"
-            )
+        _check_enough_rows(data, family, k)
         held = None if held_weights is None else read_weights(held_weights, k)
         if held is not None and not held.all():
             raise InputError("A held weight can't be 0. Lower K instead.")

@@ -33,7 +33,7 @@ def larger_models(own: Fit) -> list[Fit]:
     """The proper fits with one component more and, if that showed promise, with two."""
     mixture, last, fits = own.mixture, own, []
     for k in range(own.k + 1, min(own.k + MOST_ADDED, MOST_COMPONENTS) + 1):
-        if own.degenerate or mixture.family.rows_needed(mixture.d, k) > mixture.data.n_obs:
+        if own.degenerate or mixture.family.rows_needed(mixture.d, k) > mixture.data.fewest_seen:
             break
         larger = rough_fit(mixture.with_k(k), own.seed, None if last.degenerate else last)
         if not larger.degenerate:

@@ -116,6 +116,7 @@ def _ask_about_frequencies(columns: list[Column]) -> None:
 
 def _is_grid(values: Array) -> bool:
     """Whether the values are distinct and mostly one step apart; and in order, if they are few."""
+    values = values[~np.isnan(values)]  # a table may tally its missing answers too
     steps = np.diff(np.sort(values) if len(values) >= LONG_RUN else values)
     steps *= np.sign(steps[0])
     return len(values) >= SHORTEST_RUN and bool(0 < steps.min() > EVEN * np.median(steps))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mixcheck.data import Array, Indices
+from mixcheck.em.engine.iterate import is_finite
 from mixcheck.em.engine.loop import EMRun
 from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.engine.steps import work
@@ -75,7 +76,10 @@ class SearchSpace:
         if not (problem.may_overshoot or self.mixture.data.has_gaps):
             return m_step_for(labels, smoothing, problem, theta)
         for _ in range(STEPS_TO_A_START):
-            theta = m_step_for(labels, smoothing, problem, theta)
+            following = m_step_for(labels, smoothing, problem, theta)
+            if not is_finite(following):  # the run from here will collapse, and say where
+                break
+            theta = following
         return theta
 
     def fresh_start(self, number: int, rng: Generator) -> Unconstrained:

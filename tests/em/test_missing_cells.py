@@ -103,6 +103,40 @@ def test_columns_never_seen_together_are_refused_only_if_their_covariance_is_nee
     assert fit(X, Gaussian("diag"), 2).converged
 
 
+def test_a_column_of_a_few_stray_numbers_is_refused():
+    X, _ = problem(Gaussian(), d=3)
+    X[4:, 2] = np.nan
+    with pytest.raises(InputError, match="8 values in each column, and 'x2' has 4"):
+        fit(X, Gaussian(), 2)
+
+
+def test_collinear_columns_are_named():
+    X, _ = problem(Gaussian(), d=4)
+    X[:, 3] = X[:, 0] + X[:, 1]
+    with pytest.raises(InputError, match="Collinear columns 'x0', 'x1', 'x3'"):
+        fit(with_gaps(X, 0.1), Gaussian(), 2)
+
+
+def test_a_line_through_the_complete_rows_alone_is_no_reason_to_refuse():
+    X, _ = problem(Gaussian(), d=3)
+    X[:20, 1], X[20:, 2] = X[:20, 0], np.nan
+    assert np.isfinite(fit(X, Gaussian(), 1).log_likelihood)
+
+
+def test_collinear_columns_with_no_complete_row_give_a_degenerate_fit():
+    X, _ = problem(Gaussian(), d=5)
+    X[:, 1] = 2 * X[:, 0]
+    X[:3, 0] = np.nan
+    X[np.arange(len(X)), 2 + np.arange(len(X)) % 3] = np.nan
+    assert fit(X, Gaussian(), 2).degenerate
+
+
+def test_a_frequency_table_that_tallies_its_missing_answers_is_asked_about(tmp_path):
+    (tmp_path / "table.csv").write_text("deaths,days\n0,162\n1,267\n2,271\n3,185\n4,111\nNA,5\n")
+    with pytest.raises(InputError, match="--counts days"):
+        fit(tmp_path / "table.csv", Gaussian(), 1)
+
+
 def test_a_typo_is_not_a_missing_cell(tmp_path):
     (tmp_path / "counts.csv").write_text("events\n1\n2\nNA\n4\n5o\n6\n7\n")
     with pytest.raises(InputError, match="5o"):

@@ -1,6 +1,7 @@
 """Units in which the data have mean 0 and unit spread, so that no fit depends on the user's."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em.engine.blocks import pieces
@@ -21,6 +22,8 @@ def whitening(data: Observations, structure: Covariance) -> Units:
     variance = covariance.diagonal()
     if not 1 / LARGEST_VARIANCE < variance.min() <= variance.max() < LARGEST_VARIANCE:
         _refuse_flat_or_vast(data, variance)
+    if data.has_gaps and structure.correlated:
+        _check_not_collinear_where_seen(data)
     try:
         scale = np.linalg.cholesky(structure.constrain(covariance))
     except np.linalg.LinAlgError:
@@ -79,12 +82,34 @@ def _refuse_flat_or_vast(data: Observations, variance: Array) -> None:
     )
 
 
-def _check_not_collinear(data: Observations, covariance: Array) -> None:
+def _collinear(covariance: Array) -> NDArray[np.bool_]:
+    """Which columns have a part in a direction of no spread."""
     sd = np.sqrt(covariance.diagonal())
-    correlation = covariance / sd / sd[:, None]
-    eigenvalues, directions = np.linalg.eigh(correlation)
-    if eigenvalues.min() < COLLINEAR:
-        involved = (abs(directions[:, eigenvalues < COLLINEAR]) > INVOLVED).any(axis=1)
+    eigenvalues, directions = np.linalg.eigh(covariance / sd / sd[:, None])
+    return (abs(directions[:, eigenvalues < COLLINEAR]) > INVOLVED).any(axis=1)
+
+
+def _check_not_collinear_where_seen(data: Observations) -> None:
+    """Narrow the suspects down until they are collinear in every row that has them all."""
+    suspects = np.arange(len(data.columns))
+    while len(suspects):
+        own = data.some_columns(suspects, roles=())
+        rows = np.flatnonzero(~np.isnan(own.values).any(axis=1) & data.occurs)
+        if len(rows) <= len(suspects):  # so few rows are always collinear
+            return
+        lines = None if data.lines is None else data.lines[rows]
+        seen = Observations(own.values[rows], own.columns, lines=lines, kept=rows)
+        _, covariance = _moments(seen)
+        is_suspect = covariance.diagonal() > 0
+        if is_suspect.all():
+            is_suspect = _collinear(covariance)
+        if is_suspect.all():
+            _check_not_collinear(seen, covariance)
+        suspects = suspects[is_suspect]
+
+
+def _check_not_collinear(data: Observations, covariance: Array) -> None:
+    if (involved := _collinear(covariance)).any():
         _refuse_dwarfing_row(data, int(involved.argmax()), covariance)
         raise InputError(
             f"Collinear columns {_names(data, involved)}: one follows from the others. "

@@ -12,8 +12,10 @@ from mixcheck.cli.options import Components, Model, Reading
 from mixcheck.data import InputError, Observations, observe
 from mixcheck.data.examples import example_named
 from mixcheck.data.folders import RESULT, read_json
-from mixcheck.em import Binomial, Family, family_named
+from mixcheck.data.names import as_named
+from mixcheck.em import Binomial, Categorical, Family, Gaussian, Poisson, family_named
 from mixcheck.em.families.binomial import TRIALS
+from mixcheck.em.families.named import beside
 from mixcheck.em.mixture import check_k
 
 
@@ -37,15 +39,27 @@ def source(data: str) -> str | Observations:
 
 
 def data_and_family(data: str, model: Model, options: Reading) -> tuple[Observations, Family]:
-    columns = model.columns.split(",") if model.columns else None
+    example, counted = example_named(data), _listed(model.poisson)
+    name = model.family or (example.family if example else None)
+    are_all_items = (name or "").lower() == Categorical.name
     # The snapshot is taken here, so that the rows aren't held twice while they are fitted.
     rows = observe(
-        source(data), columns=columns, counts=model.counts, **reading(options)
+        source(data),
+        columns=_listed(model.columns) or None,
+        categorical=are_all_items or _listed(model.categorical),
+        include=counted,
+        counts=model.counts,
+        **reading(options),
     ).snapshot()
-    example = example_named(data)
-    name = model.family or (example.family if example else _usual_family(rows))
     structure = {"covariance": model.covariance} if model.covariance else {}
-    return rows, family_named(name, **structure)
+    is_mixed = bool(rows.levels or counted)
+    main = family_named(name or (Gaussian.name if is_mixed else _usual_family(rows)), **structure)
+    others = {Categorical.name: list(rows.levels), Poisson.name: as_named(counted, rows.columns)}
+    return rows, beside(main, rows.responses, others)
+
+
+def _listed(text: str | None) -> list[str]:
+    return text.split(",") if text else []
 
 
 def _usual_family(data: Observations) -> str:

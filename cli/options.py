@@ -47,11 +47,17 @@ class Model:
 
     family: Annotated[
         str | None,
-        _model("gaussian, binomial or poisson. Gaussian unless there are trials.", "NAME"),
+        _model(
+            "gaussian, binomial, poisson or categorical. Gaussian unless there are trials.", "NAME"
+        ),
     ] = None
     covariance: Annotated[
         str | None, _model("full (the default), tied, diag or spherical.", "NAME")
     ] = None
+    categorical: Annotated[
+        str | None, _model("Columns of words or codes, beside the others.", "LIST")
+    ] = None
+    poisson: Annotated[str | None, _model("Columns of counts, beside the others.", "LIST")] = None
     columns: Annotated[str | None, _reading("The columns to fit, such as a,b.", "LIST")] = None
     counts: Annotated[str | None, _reading("The column of row frequencies.", "COLUMN")] = None
 

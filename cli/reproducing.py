@@ -10,6 +10,7 @@ from typer import Context
 from mixcheck.cli.options import Reading
 from mixcheck.data.examples import example_named
 from mixcheck.data.folders import POSTERIOR, RESULT
+from mixcheck.data.names import as_named
 from mixcheck.em import Fit
 
 # The saved rows have been through these already.
@@ -22,7 +23,13 @@ def with_command(result: Fit, context: Context, start: Any = None) -> Fit:
     is_example = example_named(options["data"]) and not any(options[name] for name in ROW_OPTIONS)
     values: dict[str, Any] = {n: v for n, v in options.items() if n not in ("out", *ROW_OPTIONS)}
     if not is_example:  # which would have brought its own
-        values |= {"family": result.family.name, "k": options["k"] or result.k}
+        main = result.family.parts[0].family
+        values |= {"family": main.name, "k": options["k"] or result.k}
+        values["categorical"] = None  # the saved rows know their items
+        if options["poisson"]:
+            values["poisson"] = ",".join(
+                as_named(options["poisson"].split(","), result.data.columns)
+            )
     if options.get("estimate"):
         values["estimate"] = RESULT
     if options.get("idata"):

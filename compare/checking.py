@@ -59,7 +59,7 @@ def compare(
     X : an array, a dataframe, a file's path or an example's name.
     family, k : the model, such as `Gaussian()` and 3.
     estimate : the fit to check, by default our own. It may be a `Fit`, a dict of parameters, a JSON
-        file, or a fitted scikit-learn mixture, alone or in a Pipeline or a search.
+        file, a StepMix, or a scikit-learn mixture, alone or in a Pipeline or a search.
     prior : a `Prior`, or a dict of the numbers to replace in the default one.
     held_weights : weights that are fixed, and not estimated.
     sampler : "fast", the default; or "pymc", which runs `pm.sample` on `build_model`'s model.

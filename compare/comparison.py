@@ -1,6 +1,6 @@
 """What `compare` returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -79,7 +79,7 @@ class Comparison:
             "verdict": self.verdict,
             "reason": self.reason,
             "given": self.given,
-            "prior": self.prior and asdict(self.prior),
+            "prior": self.prior and self.prior.numbers,
             "optima": rows_of(self.optima),
             "modes": rows_of(self.modes),
             "memberships": self.memberships,

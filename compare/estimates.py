@@ -9,9 +9,11 @@ import numpy as np
 
 from mixcheck.data import Array, InputError
 from mixcheck.data.folders import RESULT, read_json
+from mixcheck.data.levels import level_key
 from mixcheck.data.names import are_only_places, fold
 from mixcheck.em import Fit, Mixture
 from mixcheck.em.estimate import Estimate
+from mixcheck.em.families.stepmix import from_stepmix, is_stepmix, joint_objective
 from mixcheck.em.given import expected_form, read_parameters
 
 SAME_LIKELIHOOD = 1e-10  # relatively
@@ -20,12 +22,14 @@ LINEAR = 1e-6  # the most by which they may stray from a linear map, in SDs
 
 
 def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
-    """From our own result or estimator, scikit-learn's, a dict or a JSON file.
+    """From our own result or estimator, scikit-learn's, StepMix's, a dict or a JSON file.
 
     An estimator may be the last step of a Pipeline, or the best of a search such as GridSearchCV.
     """
     named = getattr(estimate, "feature_names_in_", None)
     estimate, steps = _unwrapped(estimate)
+    if is_stepmix(estimate) and not steps:  # whose other names may be of its structural columns
+        named = None
     columns, given = _columns_and_parameters(estimate, mixture)
     _check_columns(tuple(columns if named is None else named), mixture)
     family, k, d = mixture.family, mixture.k, mixture.d
@@ -48,7 +52,9 @@ def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
             history = estimate.history
         if estimate.mixture.held_weights is not None and mixture.has_free_weights:
             other_objective = "Its weights were held. Check it with the same --held-weights."
-    other_objective = other_objective or family.other_objective(parameters, estimate)
+    other_objective = (
+        other_objective or joint_objective(estimate) or family.other_objective(parameters, estimate)
+    )
     return Fit(
         Estimate(mixture, theta),
         history,
@@ -79,11 +85,15 @@ def _columns_and_parameters(estimate: Any, mixture: Mixture) -> tuple[Sequence[s
         path = Path(estimate)
         estimate = read_json(path / RESULT if path.is_dir() else path)
     if isinstance(estimate, Fit):
+        _check_levels(estimate.data.levels, mixture)
         return estimate.data.columns, estimate.parameters
     if isinstance(estimate, Mapping) and isinstance(estimate.get("em"), Mapping):
+        _check_levels(estimate.get("levels", {}), mixture)
         return estimate.get("columns", ()), estimate["em"].get("parameters")
     if isinstance(estimate, Mapping):
         return (), dict(estimate)
+    if is_stepmix(estimate):
+        return estimate.x_names_ or (), from_stepmix(estimate, mixture.family, mixture.d)
     if (converted := mixture.family.from_estimator(estimate)) is not None:
         return (), converted
     raise InputError(
@@ -133,3 +143,13 @@ def _check_columns(columns: tuple[str, ...], mixture: Mixture) -> None:
             f"The estimate is for the columns {list(columns)}, and the data have {list(ours)}. "
             "Choose the same ones, in the same order, with --columns."
         )
+
+
+def _check_levels(levels: Mapping[str, Sequence[str]], mixture: Mixture) -> None:
+    for (name, theirs), ours in zip(levels.items(), mixture.data.levels.values(), strict=False):
+        if list(map(level_key, theirs)) != list(map(level_key, ours)):
+            raise InputError(
+                f"The estimate's levels of {name!r} are {list(theirs)}, and the data's "
+                f"{list(ours)}. Check it on the rows that it was fitted to, or give the same "
+                "levels as Categorical(levels=…)."
+            )

@@ -11,6 +11,7 @@ from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.search.matching import share_relabelled
 
 REJECT_Z = 3.5
+NEAR_A_BOUNDARY = 0.5  # posterior SDs
 REJECT_FIT = 0.001  # rejected: it fits the data worse than all but this share of the draws
 ACCEPT_Z, ACCEPT_FIT, ACCEPT_MASS = 3.0, 0.05, 0.05  # what a rival needs in order to pass
 
@@ -42,10 +43,13 @@ class Placement:
     def out_of_range(self) -> Array:
         """|z| where a value is both far from the mean and beyond the draws; else 0.
 
-        Either test alone would mislead: z on a skewed posterior, the range at a boundary.
+        z alone would mislead on a skewed posterior. No draw lies on a boundary, so draws that come
+        near one count as reaching it.
         """
-        summary = self.sampled.summary
-        beyond = (self.values < summary["least"]) | (self.values > summary["most"])
+        summary, bounds = self.sampled.summary, self.sampled.mixture.bounds
+        least, most, near = summary["least"], summary["most"], NEAR_A_BOUNDARY * summary["sd"]
+        beyond = (self.values < least) & (least > bounds.lowest + near)
+        beyond |= (self.values > most) & (most < bounds.highest - near)
         return np.where(beyond & (abs(self.z) > REJECT_Z), abs(self.z), 0.0)
 
     @property

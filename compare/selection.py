@@ -39,7 +39,7 @@ class Selection:
 
     Attributes
     ----------
-    table : a row for each K, with its log-likelihood, AIC, BIC and ICL.
+    table : a row for each K, with its log-likelihood, AIC, BIC and ICL; for items, entropy and G².
     best, best_k : the fit with the lowest BIC that isn't degenerate, and its K.
     """
 
@@ -162,6 +162,10 @@ def select(
     best = fits[fits.index(winner)] = improved(searched, [winner.theta])
 
     columns: dict[str, list[Any]] = {name: [getattr(f, name) for f in fits] for name in COLUMNS}
+    if classes := [result.latent_classes for result in fits if result.latent_classes]:
+        columns["entropy"] = [each.entropy for each in classes]
+        if classes[0].g_squared is not None:
+            columns["g_squared"] = [each.g_squared for each in classes]
     if whole_number("bootstrap", bootstrap, 0):
         tests = [
             None if a.ruled_out or b.ruled_out else likelihood_ratio_p(a, b, bootstrap, seed)

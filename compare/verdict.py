@@ -36,7 +36,7 @@ def decide(assessed: Assessment, findings: list[Finding]) -> tuple[Verdict, str]
     placement, codes = assessed.placement, {code for code, _ in findings}
     if assessed.converged:  # then it is this model's optimum too, whatever it was meant to be
         codes.discard("different-model")
-    if placement.rejected and _may_reject(assessed):
+    if placement.rejected and _may_reject(assessed, codes):
         return "disagree", f"The posterior rejects the estimate: {_rejection(placement)}."
     if misfits := [text for code, text in MISFITS.items() if code in codes]:
         return "misfit", f"The model is wrong for these data: {', and '.join(misfits)}."
@@ -51,7 +51,7 @@ def decide(assessed: Assessment, findings: list[Finding]) -> tuple[Verdict, str]
     )
 
 
-def _may_reject(assessed: Assessment) -> bool:
+def _may_reject(assessed: Assessment, codes: set[str]) -> bool:
     """Only a sound posterior may: well sampled, with its modes found, and not on a collapse."""
     if (
         assessed.sampled.health.faults
@@ -63,8 +63,10 @@ def _may_reject(assessed: Assessment) -> bool:
     unweighed = sampled.draws.masses is None and sampled.story_masses.max() < MAIN_MASS
     if unweighed or assessed.draws_missed_the_best:
         return False
-    # A spare component fits some accident, which no posterior follows. The fault is then K's.
-    return not (assessed.is_best and assessed.has_spare_components)
+    # The fault may be K's. A spare component fits some accident, which no posterior follows. And
+    # with too few, the likelihood and the posterior may each choose other groups to merge.
+    merges_others = "more-components" in codes and assessed.placement.mass < MAIN_MASS
+    return not (assessed.is_best and (merges_others or assessed.has_spare_components))
 
 
 def _rejection(placement: Placement) -> str:

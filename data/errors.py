@@ -10,6 +10,8 @@ KEYWORDS = (
 IN_PYTHON = {f"--{name}": f"{name.replace('-', '_')}=…" for name in KEYWORDS} | {
     "--drop-missing": "drop_missing=True",
     "--covariance": "Gaussian(covariance=…)",
+    "--categorical": "Mixed({Categorical(): …, …})",
+    "--family": "the family that you pass",
     "--out": "the folder that you pass",
 }
 

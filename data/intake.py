@@ -12,26 +12,31 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data.arrays import from_array, pick_columns
-from mixcheck.data.counting import (
+from mixcheck.data.errors import InputError
+from mixcheck.data.examples import example_named
+from mixcheck.data.levels import labelled, with_levels
+from mixcheck.data.names import Wanted, choose, fold
+from mixcheck.data.observations import Observations
+from mixcheck.data.reading.arrays import from_array, holds_words, pick_columns
+from mixcheck.data.reading.counting import (
     as_successes_and_trials,
     with_constant_trials,
     with_counts,
     with_last_column_as_counts,
 )
-from mixcheck.data.errors import InputError
-from mixcheck.data.examples import example_named
-from mixcheck.data.missing import with_codes_named, without_codes
-from mixcheck.data.names import Wanted, choose, fold
-from mixcheck.data.observations import Observations
+from mixcheck.data.reading.missing import with_codes_named, without_codes
 from mixcheck.data.reading.table import FileOptions, Table, refuse_options
 from mixcheck.data.validation import validate
+
+NO_CODES = "none"  # as a missing-value code, it says that every number is real
 
 
 def observe(
     X: Any,
     *,
     columns: Sequence[str | int] | None = None,
+    categorical: Sequence[str | int] | bool = False,
+    include: Sequence[str | int] = (),
     counts: str | int | ArrayLike | None = None,
     trials: int | str | None = None,
     failures: str | int | None = None,
@@ -45,6 +50,9 @@ def observe(
     ----------
     X : an array, a dataframe, a `Table`, a file's path or an example's name.
     columns : the columns to fit; by default all but text, ids and row numbers.
+    categorical : columns to fit as categories, beside those; or True, for all but `include`. A
+        family that needs this asks for it by itself.
+    include : columns to fit as numbers, even if they would be left out or asked about.
     counts : how often each row occurred, as a column's name or an array.
     trials : binomial trials, as one number for every row or a column's name.
     failures : the column that, added to the successes, gives the trials.
@@ -54,7 +62,8 @@ def observe(
 
     Returns
     -------
-    The rows as float64 `values`, with their `columns`, and `notes` on what was left out.
+    The rows as float64 `values`, with their `columns`, any `levels`, and `notes` on what was
+    left out.
     """
     if counts is None and (example := example_named(X)):
         counts = example.counts
@@ -64,31 +73,44 @@ def observe(
     for role, column in {"failures": failures, "counts": counts}.items():  # the counts come last
         if isinstance(column, str | int):
             roles[role] = str(column)
-    wanted = Wanted(None if columns is None else _as_texts(columns), roles)
-    codes = [] if missing is None else [fold(code) for code in _as_texts(missing)]
+    wanted = Wanted(
+        None if columns is None else _as_texts(columns),
+        roles,
+        items=[] if isinstance(categorical, bool) else _as_texts(categorical),
+        numbers=_as_texts(include),
+        others_are_items=categorical is True,
+    )
+    stated = [] if missing is None else _as_texts(missing)
+    codes = [code for code in stated if code != NO_CODES]  # but "None" may be one, among words
 
+    if categorical and not (_is_table(X) or isinstance(X, Observations)) and holds_words(X):
+        X = _table(X, options, as_written=False)
+        wanted = wanted._replace(columns=wanted.columns or list(X.names))  # each one is meant
     if is_table := _is_table(X):
         from mixcheck.data.reading.columns import from_table
 
         table = _table(X, options, as_written=False)
-        data = from_table(table, wanted, codes, counted=counts is not None)
+        data, items = from_table(table, wanted, codes, counted=counts is not None)
     else:
         refuse_options(options, "data in memory")
-        data = X if isinstance(X, Observations) else from_array(X)
-        if data is X and all(o is None for o in (columns, counts, trials, failures, missing)):
-            return data
+        data, items = X if isinstance(X, Observations) else from_array(X), []
         if counts is not None and data.counts is not None:
             raise InputError("These observations already have counts. Leave out --counts.")
-        if columns is not None or roles:
-            data = pick_columns(data, choose(wanted, data.columns, named=data is X))
+        if columns is not None or roles or categorical:
+            choice = choose(wanted, data.columns, named=data is X)
+            data = pick_columns(data, choice)
+            items = [choice.names[p] for p in choice.items if choice.names[p] not in data.levels]
+        if data is X and not items and all(o is None for o in (counts, trials, failures, missing)):
+            return data
 
     if "counts" in roles:
         data = with_last_column_as_counts(data)
     elif counts is not None:
         data = with_counts(data, counts)
     data = validate(without_codes(data, codes), drop_missing=drop_missing)
-    if "none" not in codes and not isinstance(X, Observations):
+    if NO_CODES not in map(fold, stated) and not isinstance(X, Observations):
         data = with_codes_named(data, ask=is_table)  # an array is meant as it stands
+    data = with_levels(data, items)
     if trials is None and failures is None:
         return data
     if trials is not None and "trials" not in roles:
@@ -129,10 +151,13 @@ def _table(source: Any, options: FileOptions, *, as_written: bool) -> Table:
     if isinstance(source, Table):
         return source
     if isinstance(source, Observations):
-        frame = pd.DataFrame(source.values, columns=source.columns)
+        cells = labelled(source.values, source.levels_by_place)
+        frame = pd.DataFrame(cells, columns=source.columns).infer_objects()
         return Table(frame, source.lines, source.source, notes=source.notes)
-    if not isinstance(source, pd.DataFrame | pd.Series):
-        source = _to_pandas(source) if _is_table(source) else from_array(source).values
+    if not _is_table(source):
+        source = np.asarray(source) if holds_words(source) else from_array(source).values
+    elif not isinstance(source, pd.DataFrame | pd.Series):
+        source = _to_pandas(source)
     frame = pd.DataFrame(source)
     if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
         return Table(frame.add_prefix("x"), named=False)

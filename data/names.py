@@ -40,6 +40,9 @@ class Wanted(NamedTuple):
 
     columns: list[str] | None  # to fit; None leaves the choice to us
     roles: dict[str, str]  # the column of any of "counts", "trials" and "failures"
+    items: Sequence[str] = ()  # to fit as categories, beside those columns
+    numbers: Sequence[str] = ()  # to fit as numbers, likewise
+    others_are_items: bool = False
 
 
 class Choice(NamedTuple):
@@ -48,6 +51,8 @@ class Choice(NamedTuple):
     names: Sequence[str]  # of all columns
     columns: list[int]  # to fit, or to choose among
     roles: dict[str, int]
+    certain: list[int]  # of the columns, those that the user named
+    items: list[int]  # of the columns, those that hold categories
 
 
 def choose(wanted: Wanted, names: Sequence[str], *, named: bool, numbered: bool = False) -> Choice:
@@ -67,15 +72,27 @@ def choose(wanted: Wanted, names: Sequence[str], *, named: bool, numbered: bool 
         if len(set(places)) < len(places):
             raise InputError(f"--columns names a column twice: {listed(columns)}.")
     roles = {role: _find(name, names, numbered) for role, name in wanted.roles.items()}
+    items, numbers = (
+        [_find(name, names, numbered) for name in some] for some in (wanted.items, wanted.numbers)
+    )
+    if both := sorted(set(items) & set(numbers)):
+        raise InputError(f"Column {names[both[0]]!r} is in two families. Give it to one only.")
+    certain = list(dict.fromkeys([*(places if columns else []), *items, *numbers]))
     taken = [place for role, place in roles.items() if role != "counts"]
-    if columns:
-        taken += places
-    if roles.get("counts") in taken:
+    if roles.get("counts") in taken + certain:
         raise InputError(
             f"Column {names[roles['counts']]!r} can't be both fitted and the row counts. "
             "Give it to one option only."
         )
-    return Choice(names, [place for place in places if place not in roles.values()], roles)
+    fitted = [place for place in (certain if columns else places) if place not in roles.values()]
+    if wanted.others_are_items:
+        items = [place for place in fitted if place not in numbers]
+    return Choice(names, fitted, roles, certain, items)
+
+
+def as_named(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Columns that the user asked for, as the observations spell them."""
+    return [names[_find(name, names, numbered=are_nameless(names))] for name in wanted]
 
 
 def _find(wanted: str, names: Sequence[str], numbered: bool) -> int:

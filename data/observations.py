@@ -1,7 +1,7 @@
 """Validated rows, and where each came from."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from mixcheck.data.names import listed
 
 type Array = NDArray[np.float64]
 type Indices = NDArray[np.intp]
+type Levels = tuple[str, ...]  # an item's labels
 
 MOST_ROWS_NAMED = 30
 
@@ -35,6 +36,7 @@ class Observations:
     roles : what the columns that aren't responses are known to hold, such as "trials".
     failures : the column that was added to the successes to make the trials.
     counted_by : the column that the counts came from.
+    levels : the labels of each column of categories. Its values are places among them, from 0.
     """
 
     values: Array
@@ -47,11 +49,16 @@ class Observations:
     roles: tuple[str, ...] = ()
     failures: str | None = None
     counted_by: str | None = None
+    levels: dict[str, Levels] = field(default_factory=dict)
 
     @property
     def responses(self) -> tuple[str, ...]:
         """The names of the columns that a model takes for random."""
         return self.columns[: len(self.columns) - len(self.roles)]
+
+    @property
+    def levels_by_place(self) -> dict[int, Levels]:
+        return {place: self.levels[n] for place, n in enumerate(self.columns) if n in self.levels}
 
     @property
     def occurs(self) -> NDArray[np.bool_]:
@@ -116,7 +123,9 @@ class Observations:
         if isinstance(places, slice) and places == slice(None):
             return self
         names = tuple(np.array(self.columns, object)[places])
-        return replace(self, values=self.values[:, places], columns=names, roles=roles)
+        values = self.values[:, places]
+        levels = {name: self.levels[name] for name in names if name in self.levels}
+        return replace(self, values=values, columns=names, roles=roles, levels=levels)
 
     def not_counting(self, is_blank: NDArray[np.bool_]) -> "Observations":
         """With a count of 0 for rows that have nothing to fit. They keep their places."""

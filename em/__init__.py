@@ -5,10 +5,12 @@ starts, and `inference` says how far to trust where it ended.
 """
 
 from mixcheck.em.families.binomial import Binomial
+from mixcheck.em.families.categorical.family import Categorical
 from mixcheck.em.families.family import Family, Finding
 from mixcheck.em.families.gaussian.family import Gaussian
 from mixcheck.em.families.gaussian.structures import DIAG, FULL, SPHERICAL, TIED, Covariance
 from mixcheck.em.families.m_steps import ClosedForm, Newton
+from mixcheck.em.families.mixed import Mixed
 from mixcheck.em.families.named import FAMILIES, family_named
 from mixcheck.em.families.parameters import NonNegative, Parameters, Positive, Probability, Real
 from mixcheck.em.families.poisson import Poisson
@@ -26,12 +28,14 @@ __all__ = [
     "TIED",
     "Binomial",
     "Bootstrap",
+    "Categorical",
     "ClosedForm",
     "Covariance",
     "Family",
     "Finding",
     "Fit",
     "Gaussian",
+    "Mixed",
     "Mixture",
     "Newton",
     "NonNegative",

@@ -14,6 +14,7 @@ from mixcheck.em.families.family import Finding
 from mixcheck.em.families.parameters import Parameters
 from mixcheck.em.inference.findings import about_estimate
 from mixcheck.em.inference.information import standard_errors
+from mixcheck.em.inference.latent_classes import LatentClasses, latent_classes
 from mixcheck.em.mixture import Mixture
 
 
@@ -46,6 +47,10 @@ class Estimate:
     def standard_errors(self) -> Parameters:
         """They mean something only at a proper optimum."""
         return standard_errors(self.mixture, self.theta)
+
+    @cached_property
+    def latent_classes(self) -> LatentClasses | None:
+        return latent_classes(self.mixture, self.theta) if self.mixture.data.levels else None
 
     @cached_property
     def responsibilities(self) -> Array:

@@ -9,7 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.data import Array, Indices, InputError, Observations, observe
-from mixcheck.em import Binomial, Family, Fit, Gaussian, Poisson, Simulation, fit, simulate
+from mixcheck.data.observations import Levels
+from mixcheck.em import (
+    Binomial,
+    Categorical,
+    Family,
+    Fit,
+    Gaussian,
+    Poisson,
+    Simulation,
+    fit,
+    simulate,
+)
 from mixcheck.em.engine.loop import MAX_ITER
 from mixcheck.em.engine.memberships import Memberships
 from mixcheck.em.estimate import Estimate
@@ -27,7 +38,7 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-__all__ = ["BinomialMixture", "GaussianMixture", "PoissonMixture"]
+__all__ = ["BinomialMixture", "CategoricalMixture", "GaussianMixture", "PoissonMixture"]
 
 type RandomState = int | np.random.RandomState | None
 
@@ -45,6 +56,7 @@ class _NoRows:
     failures: str | None
     n_obs: int
     account: tuple[str, ...]
+    levels: dict[str, Levels]
 
     @property
     def values(self) -> NoReturn:
@@ -57,7 +69,13 @@ def _without_rows(result: Fit) -> Fit:
     if isinstance(data, _NoRows):
         return result
     described = _NoRows(
-        data.columns, data.responses, data.roles, data.failures, data.n_obs, data.account
+        data.columns,
+        data.responses,
+        data.roles,
+        data.failures,
+        data.n_obs,
+        data.account,
+        data.levels,
     )
     mixture = result.mixture.with_data(cast(Observations, described))
     errors = result.standard_errors if result.errors_are_cheap else None
@@ -117,17 +135,19 @@ class _Mixture(DensityMixin, BaseEstimator, ABC):
         return int(check_random_state(self.random_state).randint(LARGEST_SEED))
 
     def _observe(self, X: ArrayLike, *, fitting: bool = False) -> Observations:
+        takes_words = self.__sklearn_tags__().input_tags.string
         values = validate_data(
             self,
             X,
-            dtype=np.float64,
+            dtype=None if takes_words else np.float64,
             reset=fitting,
-            ensure_all_finite="allow-nan",
+            ensure_all_finite=False if takes_words else "allow-nan",
             ensure_min_samples=2 if fitting else 1,
         )
-        data = observe(values, missing="none")
+        data = observe(values, missing="none", categorical=takes_words)
         names = tuple(getattr(self, "feature_names_in_", data.columns))
-        return observe(replace(data, columns=names), **self._reading())
+        levels = {names[place]: labels for place, labels in data.levels_by_place.items()}
+        return observe(replace(data, columns=names, levels=levels), **self._reading())
 
     def _evaluate(self, X: ArrayLike) -> Memberships:
         """scikit-learn has already matched the columns."""
@@ -318,3 +338,48 @@ class PoissonMixture(_Mixture):
 
     def _keep_components(self) -> None:
         self.rates_ = self.result_.parameters["rate"]
+
+
+class CategoricalMixture(_Mixture):
+    """Latent classes: each column of X is an item, whose levels are words or codes.
+
+    The arguments and the other attributes are as in `GaussianMixture`.
+
+    Parameters
+    ----------
+    categories : for each item, its levels in order. By default, those that occur. In
+        cross-validation, give them all, since a level that the fit hasn't seen is refused.
+
+    Attributes
+    ----------
+    categories_ : each item's labels.
+    probabilities_ : for each item, an array (K, levels).
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        categories: Any = None,
+        tol: float | None = None,
+        max_iter: int = MAX_ITER,
+        n_init: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        super().__init__(
+            n_components, tol=tol, max_iter=max_iter, n_init=n_init, random_state=random_state
+        )
+        self.categories = categories
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _family(self) -> Categorical:
+        return Categorical(() if self.categories is None else self.categories)
+
+    def _keep_components(self) -> None:
+        family, parameters = self.result_.family, self.result_.parameters
+        self.categories_ = [list(labels) for labels in family.levels_by_place.values()]
+        self.probabilities_ = list(family.level_probabilities(parameters).values())

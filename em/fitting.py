@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from mixcheck.data import InputError
 from mixcheck.data.progress import progress
 from mixcheck.data.validation import whole_number
-from mixcheck.em.engine.loop import COMPILED_UP_TO, MAX_ITER, TOLERANCE, EMRun, objective_at, run_em
+from mixcheck.em.engine.loop import COMPILED_UP_TO, MAX_ITER, TOLERANCE, run_em
 from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.engine.steps import work
 from mixcheck.em.estimate import Estimate
 from mixcheck.em.families.family import Family
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.result import Fit, Optimum
+from mixcheck.em.search.boundary import snapped
 from mixcheck.em.search.catalogue import EndPoint
 from mixcheck.em.search.objective import Objective
 from mixcheck.em.search.search import QUICK, Found, Search, thorough
@@ -151,7 +152,7 @@ def _as_fit(mixture: Mixture, found: Found, tol: float, seed: int, *, sort: bool
     """`sort` puts the components in their usual order. A given start keeps its own."""
     best = found.optima[0]
     if tol > 0 and best.run.converged:
-        best.run = _snapped(mixture, best.run)
+        best.run = snapped(mixture, best.run)
     optima = []
     for end in found.optima:
         theta = mixture.in_usual_order(end.run.theta) if sort else end.run.theta
@@ -173,16 +174,3 @@ def _as_fit(mixture: Mixture, found: Found, tol: float, seed: int, *, sort: bool
         path=best.run.path,
         settled=found.settled,
     )
-
-
-def _snapped(mixture: Mixture, run: EMRun) -> EMRun:
-    """EM only ever approaches the boundary of a range. Go all the way where that loses nothing."""
-    components, (lowest, highest) = run.theta.components, mixture.product.limits
-    boundary = np.where(components - lowest < highest - components, lowest, highest)
-    could_move = np.isfinite(boundary) & (boundary != components)
-    for parameter in np.unique(mixture.free.components[could_move]):
-        moved = np.where(mixture.free.components == parameter, boundary, run.theta.components)
-        theta = run.theta._replace(components=moved)
-        if objective_at(mixture.problem, theta) > run.objective - TOLERANCE:
-            run = run._replace(theta=theta)
-    return run

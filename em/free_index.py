@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.data import Array
+from mixcheck.data import Array, Indices
 from mixcheck.em.engine.native.compiled import IntegerMatrix, IntegerVector
 from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.families.parameters import FIXED
-from mixcheck.em.terms import Declared
 
 
 class FreeIndex(NamedTuple):
@@ -19,10 +18,10 @@ class FreeIndex(NamedTuple):
     components: IntegerMatrix  # (K, P)
 
     @classmethod
-    def of(cls, parameters: Iterable[Declared], k: int, *, hold_weights: bool) -> "FreeIndex":
+    def of(cls, by_parameter: Iterable[Indices], k: int, *, hold_weights: bool) -> "FreeIndex":
+        """From each parameter's own labels: see `Parameter.free_index`."""
         blocks, taken = [], 0
-        for parameter in parameters:
-            labels = parameter.kind.free_index(k, parameter.units.d)
+        for labels in by_parameter:
             distinct = np.unique(labels[labels != FIXED])
             blocks.append(np.where(labels == FIXED, FIXED, taken + distinct.searchsorted(labels)))
             taken += len(distinct)

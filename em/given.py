@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.data import Array, InputError
 from mixcheck.em.families.family import Family
-from mixcheck.em.families.parameters import Parameters
-
-ROUNDED_TOTAL = 0.011  # how far from 1 weights may add up, as 0.33, 0.33, 0.33 do
+from mixcheck.em.families.parameters import ROUNDED_TOTAL, Parameters
 
 
 def _numbers(name: str, given: ArrayLike) -> Array:
@@ -31,16 +28,18 @@ def read_weights(given: ArrayLike, k: int) -> Array:
     return weight / weight.sum()
 
 
-def expected_shapes(family: Family, k: Any, d: Any) -> dict[str, tuple[Any, ...]]:
-    return {"weight": (k,), **{name: (k,) + (d,) * len(dims) for name, dims in family.dims.items()}}
+def expected_shapes(family: Family, k: int, d: int) -> dict[str, tuple[int, ...]]:
+    return {"weight": (k,), **{name: (k, *shape) for name, shape in family.shapes(d).items()}}
 
 
 def expected_form(family: Family, k: int | None, d: int | None) -> str:
     """For messages: the keys that parameters must have, with their axes."""
-    shapes = expected_shapes(family, "K", "d")
-    keys = ", ".join(f"{name!r} ({', '.join(shape)})" for name, shape in shapes.items())
+    axes = {"weight": ["K"]}
+    for name, dims in family.dims.items():
+        axes[name] = ["K", *("levels" if dim.startswith("level") else "d" for dim in dims)]
+    keys = ", ".join(f"{name!r} ({', '.join(own)})" for name, own in axes.items())
     sizes = [f"K={k} components"] if k else []
-    if d and any(family.dims.values()):
+    if d and any(family.dims.values()) and len(family.parts) == 1:
         sizes.append(f"d={d} columns")
     where = f", for {' and '.join(sizes)}" if sizes else ""
     return f"The {family.name} parameters are {keys}{where}."
@@ -53,7 +52,10 @@ def read_parameters(
     if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.parameters):
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
         raise InputError(f"Can't read parameters from {found}. {expected_form(family, k, d)}")
-    arrays = {name: np.atleast_1d(_numbers(name, given[name])) for name in family.parameters}
+    arrays = {
+        name: np.atleast_1d(_numbers(name, kind.regular(given[name])))
+        for name, kind in family.parameters.items()
+    }
     k = k or len(arrays[family.location])
     d = d or arrays[family.location].size // max(k, 1)
     shapes = expected_shapes(family, k, d)

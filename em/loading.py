@@ -33,6 +33,7 @@ def read_fit(folder: Path, record: Mapping[str, Any]) -> Fit:
         roles=family.roles,
         failures=record.get("failures"),
         counted_by=record.get("counted_by"),
+        levels={name: tuple(labels) for name, labels in record.get("levels", {}).items()},
         **{name: arrays.get(name) for name in ARRAYS},  # type: ignore[arg-type]
     )
     mixture, em = Mixture.of(data, family, record["k"], record["held_weights"]), record["em"]

@@ -1,6 +1,6 @@
 """A mixture model bound to its data: what EM, the sampler and the comparison all work on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,8 +16,8 @@ from mixcheck.em.engine.memberships import Memberships
 from mixcheck.em.engine.native.compiled import is_built_in
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.engine.steps import parallel_e_step, work_a_row
-from mixcheck.em.families.family import Family
-from mixcheck.em.families.parameters import Parameters, Units
+from mixcheck.em.families.family import Family, Part
+from mixcheck.em.families.parameters import Parameters, Range, Units
 from mixcheck.em.free_index import FreeIndex
 from mixcheck.em.given import read_parameters, read_weights, reorder
 from mixcheck.em.inference.kernel_check import check_new_family
@@ -43,7 +43,14 @@ def _without_blanks(data: Observations, family: Family) -> Observations:
     return data
 
 
+def _with_notes(data: Observations, family: Family) -> Observations:
+    new = [note for note in family.notes(data) if note not in data.notes]  # a saved run has them
+    return replace(data, notes=(*data.notes, *new)) if new else data
+
+
 def _check_enough_rows(data: Observations, family: Family, k: int) -> None:
+    if len(data.columns) == sum(len(labels) == 1 for labels in data.levels.values()):
+        raise InputError("There is nothing to fit: every row gives the same answers.")
     d = len(data.responses)
     needed = family.rows_needed(d, k)
     if data.n_obs < needed:
@@ -83,15 +90,18 @@ class Mixture:
         if not isinstance(family, Family):
             raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
         k = check_k(k)
-        data = _without_blanks(family.resolve(observe(X, **reading)), family).snapshot()
+        data = family.resolve(observe(X, **family.reading(reading)))
+        family = family.bound_to(data)
+        data = _with_notes(_without_blanks(data, family), family).snapshot()
         _check_enough_rows(data, family, k)
         held = None if held_weights is None else read_weights(held_weights, k)
         if held is not None and not held.all():
             raise InputError("A held weight can't be 0. Lower K instead.")
-        product = Product.of(data, family)
-        if not all(is_built_in(type(term.family)) for term in product.terms):
-            check_new_family(product)
-        return cls(product, k, held)
+        mixture = cls(Product.of(data, family), k, held)
+        if not all(is_built_in(type(part.family)) for part in family.parts):
+            for part in mixture.parts:
+                check_new_family(part.product)
+        return mixture
 
     def with_k(self, k: int) -> "Mixture":
         """The same data with other, free, weights. The prepared rows are shared."""
@@ -100,6 +110,13 @@ class Mixture:
     def with_data(self, data: Observations) -> "Mixture":
         """The same model on other rows. It keeps its units, so θ means what it did."""
         return replace(self, product=replace(self.product, data=data))
+
+    @property
+    def parts(self) -> list["Mixture"]:
+        """For each of the family's parts, the mixture of its columns alone."""
+        if self.family.parts == [Part(self.family)]:
+            return [self]
+        return [replace(self, product=self.product.alone(term)) for term in self.product.terms]
 
     @property
     def data(self) -> Observations:
@@ -206,8 +223,16 @@ class Mixture:
 
     @cached_property
     def free(self) -> FreeIndex:
-        is_held = self.held_weights is not None
-        return FreeIndex.of(self.product.declared.values(), self.k, hold_weights=is_held)
+        labels = [p.kind.free_index(self.k, p.units.d) for p in self.product.declared.values()]
+        return FreeIndex.of(labels, self.k, hold_weights=self.held_weights is not None)
+
+    def interior(self, theta: Unconstrained) -> FreeIndex:
+        """The free parameters that are left once θ's values on the boundary stay there."""
+        labels = [
+            kind.interior_index(theta.components[:, span], units.d)
+            for kind, _, units, span in self.product.declared.values()
+        ]
+        return FreeIndex.of(labels, self.k, hold_weights=self.held_weights is not None)
 
     @cached_property
     def n_parameters(self) -> int:
@@ -219,9 +244,11 @@ class Mixture:
         return self.free.own_size
 
     def on_boundary(self, theta: Unconstrained) -> NDArray[np.bool_]:
-        """(K, P): the entries that have reached the boundary of their range."""
-        limits = self.product.limits
-        return (theta.components == limits.lowest) | (theta.components == limits.highest)
+        """Which of the values that `names` names have reached the boundary of their range."""
+        parameters, marks = self.constrain(theta), {"weight": np.zeros(self.k, bool)}
+        for name, parameter in self.product.declared.items():
+            marks[name] = parameter.kind.on_boundary(parameters[name], parameter.units.d)
+        return self.flatten(marks).astype(bool)
 
     # The labels
 
@@ -232,11 +259,11 @@ class Mixture:
         return weight[:, None] == weight
 
     def usual_order(self, parameters: Parameters) -> Indices:
-        """By first location coordinate, among the labels that may be swapped."""
-        location = parameters[self.family.location].reshape(self.k, -1)[:, 0]
+        """By first location coordinate and then the next, among the labels that may be swapped."""
+        location = parameters[self.family.location].reshape(self.k, -1)
         group = self.exchangeable.argmax(axis=1)
         order = np.empty(self.k, np.intp)
-        order[group.argsort(stable=True)] = np.lexsort([location, group])
+        order[group.argsort(stable=True)] = np.lexsort([*location.T[::-1], group])
         return order
 
     def in_usual_order(self, theta: Unconstrained) -> Unconstrained:
@@ -262,9 +289,27 @@ class Mixture:
         names = []
         for name, estimated in self.entries.items():
             for component, *places in np.argwhere(estimated):
-                columns = [self.product.declared[name].columns[place] for place in places]
-                names.append(f"{name}[{', '.join([str(component), *columns])}]")
+                names.append(f"{name}[{', '.join([str(component), *self.labels(name, places)])}]")
         return names
+
+    def labels(self, name: str, places: Sequence[int]) -> list[str]:
+        """Of a parameter's value at these places after the component's: columns, and levels."""
+        if not places:
+            return []
+        parameter = self.product.declared[name]
+        return parameter.kind.labels(parameter.columns, places)
+
+    @cached_property
+    def bounds(self) -> Range:
+        """The least and the greatest that each value can be."""
+        ranges = {"weight": Range(0, 1)}
+        for name, parameter in self.product.declared.items():
+            ranges[name] = parameter.kind.bounds(parameter.units.d)
+        lowest, highest = {}, {}
+        for name, mask in self.entries.items():
+            lowest[name] = np.full(mask.shape, ranges[name].lowest)
+            highest[name] = np.full(mask.shape, ranges[name].highest)
+        return Range(self.flatten(lowest), self.flatten(highest))
 
     def flatten(self, parameters: Parameters) -> Array:
         """The values that `names` names, after any leading axes."""

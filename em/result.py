@@ -18,6 +18,7 @@ from mixcheck.em.families.family import Family, Finding
 from mixcheck.em.families.parameters import Parameters
 from mixcheck.em.inference.findings import unsettled
 from mixcheck.em.inference.information import no_standard_errors
+from mixcheck.em.inference.latent_classes import LatentClasses, dependent_pairs
 from mixcheck.em.mixture import Mixture
 from mixcheck.em.saving import FORMAT, installed_versions, write_files
 
@@ -94,6 +95,7 @@ class Fit:
     settled : False if the search's budget ended before it kept finding the best.
     findings : what to know about the fit, each a `code` and a `message`.
     responsibilities, labels : of the fitted rows, which are in `data`.
+    latent_classes : for a model with items, its class sizes, entropy, G² and pairs; else None.
     """
 
     estimate: Estimate
@@ -181,6 +183,8 @@ class Fit:
         if self.recorded:
             return self.recorded.findings
         found = list(self.estimate.findings)
+        if self.latent_classes and self.converged and not self.degenerate:
+            found += dependent_pairs(self.latent_classes.pairs, self.k)
         if not self.settled:
             found.append(unsettled("optimum", self.effort))
         if self.converged or self.degenerate:
@@ -207,6 +211,28 @@ class Fit:
         return self.n_parameters * self.mixture.pass_work <= CHEAP_WORK
 
     @property
+    def latent_classes(self) -> LatentClasses | None:
+        return self.estimate.latent_classes
+
+    def profiles(self, errors: bool = False) -> "pd.DataFrame":
+        """A row for each level of each item, with its probability in each component.
+
+        With `errors`, their standard errors instead.
+        """
+        import pandas as pd
+
+        if not self.data.levels:
+            raise InputError(f"A {self.family.name} mixture of numbers has no item profiles.")
+        values = self.standard_errors if errors else self.parameters
+        by_item = self.family.level_probabilities(values)
+        levels = self.family.levels_by_place
+        rows = [(self.data.columns[place], label) for place in by_item for label in levels[place]]
+        index = pd.MultiIndex.from_tuples(rows, names=["item", "level"])
+        return pd.DataFrame(np.hstack([*by_item.values()]).T, index).rename_axis(
+            columns="component"
+        )
+
+    @property
     def responsibilities(self) -> Array:
         """(rows, K): the probability that each row of the data came from each component."""
         return self.estimate.responsibilities
@@ -224,8 +250,10 @@ class Fit:
         elif fitted.failures and not isinstance(X, Observations):
             reading["failures"], is_told = fitted.failures, True
         names = fitted.responses if is_told else fitted.columns
-        was_nameless = are_only_places(names)
-        rows = observe(X, columns=None if was_nameless else names, **reading)
+        was_nameless = are_only_places(names) and not fitted.levels  # items are known by name
+        rows = observe(
+            X, **self.family.reading(reading | {"columns": None if was_nameless else names})
+        )
         if len(rows.columns) != len(fitted.columns):
             raise InputError(
                 f"The fit has {len(fitted.columns)} columns, and these rows have "
@@ -279,6 +307,7 @@ class Fit:
             "k": self.k,
             "n_obs": data.n_obs,
             "columns": data.columns,
+            "levels": data.levels,
             "missing_cells": data.missing_cells,
             "failures": data.failures,
             "counted_by": data.counted_by,
@@ -296,6 +325,7 @@ class Fit:
                 "findings": findings,
                 "parameters": self.parameters,
                 "standard_errors": self.standard_errors if has_errors else None,
+                "latent_classes": self.latent_classes and self.latent_classes.summary(),
                 "history": self.history,
                 "optima": [o.summary() | {"parameters": o.parameters} for o in self.optima],
             },

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixcheck.data import Array, Indices, InputError
+from mixcheck.data.levels import labelled
 from mixcheck.data.observations import has_gaps
 from mixcheck.data.validation import whole_number
 from mixcheck.em.engine.state import Unconstrained
@@ -65,8 +66,10 @@ def simulate(
 
     Returns
     -------
-    The `values`, and the `labels` of the components that made them.
+    The `values`, and the `labels` of the components that made them. An item's values are its
+    levels: 0, 1, …, unless the family has others.
     """
+    family = family.shaped_like(parameters)
     truth, given = read_parameters(parameters, family), {}
     _check_size(whole_number("n", n, 1))
     if trials is not None:
@@ -78,7 +81,8 @@ def simulate(
         raise InputError(
             f"Simulating a {family.name} mixture needs {lacking[0]}: one number, or one a row."
         )
-    return _draw(family, truth, n, {role: given[role] for role in family.roles}, seed)
+    values, labels = _draw(family, truth, n, {role: given[role] for role in family.roles}, seed)
+    return Simulation(labelled(values, family.levels_by_place), labels)
 
 
 def _check_size(n: int) -> None:

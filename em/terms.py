@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.data import Array, InputError, Observations
 from mixcheck.data.observations import has_gaps
 from mixcheck.em.engine import kernels
 from mixcheck.em.engine.blocks import counts_in_blocks, pieces, to_blocks
@@ -16,9 +16,9 @@ from mixcheck.em.engine.memberships import Memberships, add_all_memberships, mem
 from mixcheck.em.engine.native.compiled import compile_kernel
 from mixcheck.em.engine.native.packing import pack_each
 from mixcheck.em.engine.state import CompiledTerm, Problem, Unconstrained
-from mixcheck.em.families.family import Family
+from mixcheck.em.families.family import Family, Part
 from mixcheck.em.families.m_steps import ClosedForm, Encoding, Newton
-from mixcheck.em.families.parameters import Parameter, Parameters, Range, Units
+from mixcheck.em.families.parameters import Parameter, Parameters, Units
 from mixcheck.em.rows import Rows, merge_equal, subsample
 from mixcheck.em.ties import Ties, find_spike
 
@@ -41,28 +41,41 @@ class Declared(NamedTuple):
 class Term:
     """A family on some of the columns."""
 
-    family: Family
-    places: slice | Indices  # among the data's columns: its responses, and then its roles
+    part: Part
+    columns: tuple[str, ...]  # its responses
     units: Units
-    declared: dict[str, Declared]
-    span: slice  # of a component
-    kernels: ClosedForm | Newton
+    offset: int  # the numbers of a component that come before its own
 
     @classmethod
-    def of(cls, family: Family, data: Observations, places: slice | Indices, offset: int) -> "Term":
-        """Its parameters follow the first `offset` of a component."""
-        own = data.some_columns(places, family.roles)
-        units, declared, end = family.units(own), {}, offset
-        for name, kind in family.parameters.items():
-            span = slice(end, end + kind.width(units.d))
-            declared[name], end = Declared(kind, own.responses, units, span), span.stop
-        return cls(family, places, units, declared, slice(offset, end), family.kernels(units.d))
+    def of(cls, part: Part, data: Observations, offset: int) -> "Term":
+        own = part.of(data)
+        return cls(part, own.responses, part.family.units(own), offset)
+
+    @property
+    def family(self) -> Family:
+        return self.part.family
+
+    @cached_property
+    def declared(self) -> dict[str, Declared]:
+        declared, end = {}, self.offset
+        for name, kind in self.part.renamed(self.family.parameters).items():
+            span = slice(end, end + kind.width(self.units.d))
+            declared[name], end = Declared(kind, self.columns, self.units, span), span.stop
+        return declared
+
+    @cached_property
+    def span(self) -> slice:
+        """Of a component."""
+        *_, last = self.declared.values()
+        return slice(self.offset, last.span.stop)
+
+    @cached_property
+    def kernels(self) -> ClosedForm | Newton:
+        return self.family.kernels(self.units.d)
 
     def centred(self) -> "Term":
         """The same, but for rows whose centre has been moved to 0."""
-        units = self.units._replace(centre=np.zeros(self.units.d))
-        declared = {name: each._replace(units=units) for name, each in self.declared.items()}
-        return replace(self, units=units, declared=declared)
+        return replace(self, units=self.units._replace(centre=np.zeros(self.units.d)))
 
     def encoding(self, values: Array) -> Encoding:
         """For these rows of the term's own columns. Complete ones have the quicker kernels."""
@@ -99,9 +112,15 @@ class Product:
     @classmethod
     def of(cls, data: Observations, family: Family) -> "Product":
         terms: list[Term] = []
-        for part, places in family.parts(data):
-            terms.append(Term.of(part, data, places, terms[-1].span.stop if terms else 0))
+        for part in family.parts:
+            terms.append(Term.of(part, data, terms[-1].span.stop if terms else 0))
         return cls(data, family, tuple(terms))
+
+    def alone(self, term: Term) -> "Product":
+        """One of the terms, in the same units, on the rows that have any of its columns."""
+        own = term.part.of(self.data)
+        own = own.not_counting(term.family.is_blank(own.values))
+        return Product(own, term.family, (replace(term, part=Part(term.family), offset=0),))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what has been worked out, which is large, and holds addresses."""
@@ -117,14 +136,6 @@ class Product:
     def width(self) -> int:
         """P, the unconstrained numbers of one component."""
         return self.terms[-1].span.stop
-
-    @cached_property
-    def limits(self) -> Range:
-        """Each (P,). A finite one is a boundary that an estimate can reach."""
-        lowest, highest = np.empty(self.width), np.empty(self.width)
-        for parameter in self.declared.values():
-            lowest[parameter.span], highest[parameter.span] = parameter.kind.limits
-        return Range(lowest, highest)
 
     def unconstrain(self, parameters: Parameters) -> Unconstrained:
         """Leading axes, such as steps or draws, are kept."""
@@ -163,7 +174,13 @@ class Product:
 
     @cached_property
     def spike(self) -> Ties | None:
-        return find_spike(self.data)
+        return find_spike(self.data, self.measured)
+
+    @property
+    def measured(self) -> list[int]:
+        """The places of the columns that have a density."""
+        responses = range(len(self.data.responses))
+        return [place for place in responses if self.family.part_with(place).family.continuous]
 
     @cached_property
     def log_jacobian(self) -> float:
@@ -172,9 +189,10 @@ class Product:
 
     def views(self, values: Array) -> list[Array]:
         """Spaces in which starts look for clusters, each (coordinates, rows)."""
-        by_term = [term.family.views(values[:, term.places], term.units) for term in self.terms]
+        by_term = [t.family.views(values[:, t.part.places], t.units) for t in self.terms]
         most = max(map(len, by_term))
-        return [np.vstack([views[i % len(views)] for views in by_term]) for i in range(most)]
+        views = [np.vstack([own[i % len(own)] for own in by_term]) for i in range(most)]
+        return list(map(_with_means_filled_in, views)) if self.data.has_gaps else views
 
     def subsample(self, size: int, seed: int) -> Rows:
         """About `size` of the rows, which stand for all."""
@@ -190,7 +208,7 @@ class Product:
         """The likelihood of any rows, with free weights."""
         encoded, compiled, n_columns, n_sums = [], [], 0, 0
         for term in self.terms:
-            values = rows.values[:, term.places]
+            values = rows.values[:, term.part.places]
             encoding = term.encoding(values)
             encoded.append(blocks := to_blocks(values, encoding.encode))
             columns = slice(n_columns, n_columns + blocks.shape[1])
@@ -228,7 +246,9 @@ class Product:
         """A rough fit of all the rows."""
         rows, guess = self.subsample(ROUGH_ROWS, seed=0), np.zeros((1, self.width))
         for term in self.terms:
-            for name, value in term.family.guess(rows.values[:, term.places]).items():
+            own = rows.values[:, term.part.places]
+            rough = term.family.guess(own[~term.family.is_blank(own)])
+            for name, value in term.part.renamed(rough).items():
                 kind, _, units, span = term.declared[name]
                 guess[:, span] = kind.unconstrain(np.array([value], float), units)
         run = run_em(self.problem_on(rows), Unconstrained(np.zeros(1), guess), tol=ROUGH_TOLERANCE)
@@ -238,3 +258,9 @@ class Product:
                 "them, or give the family a `guess`."
             )
         return run.theta
+
+
+def _with_means_filled_in(view: Array) -> Array:
+    is_known = ~np.isnan(view)
+    means = np.nansum(view, axis=1) / np.maximum(is_known.sum(axis=1), 1)
+    return np.where(is_known, view, means[:, None])

@@ -22,10 +22,11 @@ class Ties(NamedTuple):
         return f"the {rows:,.0f} rows where {data.columns[self.column]!r} is exactly {self.value:g}"
 
 
-def find_spike(data: Observations) -> Ties | None:
-    """The first column's commonest value that is a spike."""
+def find_spike(data: Observations, columns: list[int]) -> Ties | None:
+    """The first of these columns' commonest values that is a spike."""
     step = 1 + len(data.values) // SCREENED_ROWS if data.counts is None else 1
-    for column, values in enumerate(data.values[::step].T):
+    for column in columns:
+        values = data.values[::step, column]
         is_seen = ~np.isnan(values)
         distinct, position = np.unique(values[is_seen], return_inverse=True)
         counts = None if data.counts is None else data.counts[is_seen]

@@ -1,6 +1,7 @@
 """The Bayesian side: PyMC models, their priors, the search for modes, and sampling."""
 
 from mixcheck.models.families.binomial import BinomialPrior
+from mixcheck.models.families.categorical import CategoricalPrior
 from mixcheck.models.families.distributions import Beta, Gamma, LogNormal, Normal
 from mixcheck.models.families.gaussian.prior import GaussianPrior
 from mixcheck.models.families.named import prior_for
@@ -12,6 +13,7 @@ from mixcheck.models.sampling import sample
 __all__ = [
     "Beta",
     "BinomialPrior",
+    "CategoricalPrior",
     "Gamma",
     "GaussianPrior",
     "LogNormal",

@@ -1,6 +1,7 @@
 """Draws as an ArviZ DataTree, and back."""
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,11 +58,21 @@ def data_groups(mixture: Mixture) -> dict[str, "xr.Dataset"]:
     if mixture.data.counts is not None and mixture.data.n_obs > MOST_ROWS:
         return {}
     observed = observed_data(mixture)
-    groups: dict[str, Variables] = {
+    groups: dict[str, dict[str, Any]] = {
         "observed_data": {"observed": (observed.dims, observed.responses)},
         "constant_data": {role: (("obs",), values) for role, values in observed.given.items()},
     }
+    for name, parameter in mixture.product.declared.items():
+        if parameter.columns[0] in mixture.data.levels:
+            dims = _, level = mixture.family.dims[name]
+            groups["constant_data"][f"{level}_label"] = dims, _padded(mixture, parameter.columns)
     return {name: _group(mixture, variables) for name, variables in groups.items() if variables}
+
+
+def _padded(mixture: Mixture, items: tuple[str, ...]) -> np.ndarray:
+    """(items, most levels): the labels, with "" after an item's last."""
+    levels = [mixture.data.levels[item] for item in items]
+    return np.array(list(zip_longest(*levels, fillvalue="")), object).T
 
 
 def _group(mixture: Mixture, variables: Variables) -> "xr.Dataset":

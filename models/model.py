@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20_000_000
 SHARED = "_shared"  # after a parameter's name: the one number that stands for every component's
+RESPONSE = "response"  # the dim of all the columns, where each part has one for its own
 
 
 class Observed(NamedTuple):
@@ -30,18 +31,23 @@ class Observed(NamedTuple):
 def observed_data(mixture: Mixture) -> Observed:
     family = mixture.family
     responses, given = family.split(mixture.data.repeated())
-    if not family.continuous:
+    if not family.continuous and not mixture.data.missing_cells.any():
         responses = responses.astype(np.int64)
-    if any(family.dims.values()):
-        return Observed(responses, ("obs", "feature"), given)
+    if len(family.parts) > 1:
+        return Observed(responses, ("obs", RESPONSE), given)
+    if dims := family.dims[family.location]:
+        return Observed(responses, ("obs", dims[0]), given)
     return Observed(responses.squeeze(axis=1), ("obs",), given)
 
 
 def coordinates(mixture: Mixture) -> dict[str, Any]:
     """The dims avoid `component`, `column` and `row`, which ArviZ keeps for its plots."""
-    declared = mixture.product.declared.values()
-    named = {dim: list(parameter.columns) for parameter in declared for dim in parameter.kind.dims}
-    return {"cluster": np.arange(mixture.k), **named}
+    named: dict[str, Any] = {"cluster": np.arange(mixture.k)}
+    for name, (kind, columns, _, _) in mixture.product.declared.items():
+        named |= zip(mixture.family.dims[name], kind.coordinates(columns), strict=True)
+    if len(mixture.family.parts) > 1:
+        named[RESPONSE] = list(mixture.data.responses)
+    return named
 
 
 def build_model(
@@ -86,24 +92,33 @@ def model_of(mixture: Mixture, prior: Prior) -> "pm.Model":
         # Data go in as floats, since PyMC would cut integers to 32 bits.
         arguments = {role: pm.Data(role, row, dims="obs")[:, None] for role, row in given.items()}
         for name, distribution in prior.distributions(mixture).items():
-            kind = mixture.product.declared[name].kind
-            if kind.shared and not kind.dims:
+            if _is_one_number(mixture, name):
                 copies = distribution.declare(name + SHARED, None) * np.ones(mixture.k)
                 arguments[name] = pm.Deterministic(name, copies, dims="cluster")
             else:
-                arguments[name] = distribution.declare(name, ("cluster", *kind.dims))
-        if mixture.data.missing_cells.any():
-            _observe_with_gaps(mixture, prior, {"weight": weight, **arguments}, responses, dims)
+                arguments[name] = distribution.declare(
+                    name, ("cluster", *mixture.family.dims[name])
+                )
+        if mixture.data.missing_cells.any() or mixture.data.levels or RESPONSE in dims:
+            _observe_by_cell(mixture, prior, {"weight": weight, **arguments}, responses, dims)
         else:
             components = prior.likelihood(**arguments)
             pm.Mixture("observed", weight, components, observed=responses.astype(float), dims=dims)
     return model
 
 
-def _observe_with_gaps(
+def _is_one_number(mixture: Mixture, name: str) -> bool:
+    kind = mixture.product.declared[name].kind
+    return kind.shared and not kind.dims
+
+
+def _observe_by_cell(
     mixture: Mixture, prior: Prior, variables: dict[str, Any], responses: Array, dims: tuple
 ) -> None:
-    """pm.Mixture can't sum cells out. PyMC would sample each NaN, so those go in as 0."""
+    """pm.Mixture can't sum cells out, and would give each item of a row a component of its own.
+
+    PyMC would sample each NaN, so those go in as 0.
+    """
     import pymc as pm
 
     is_seen = ~np.isnan(responses)
@@ -114,14 +129,20 @@ def _observe_with_gaps(
 
     def logp(values: Any, _: Any, *arguments: Any) -> Any:
         parameters = by_name(arguments)
-        log_weight = pm.math.log(parameters.pop("weight"))
-        each = prior.marginal_log_density(values, is_seen, **parameters)
-        return pm.math.logsumexp(log_weight + each, axis=-1, keepdims=False)
+        log_joint = pm.math.log(parameters.pop("weight"))
+        for part in mixture.family.parts:
+            log_joint += prior.for_part(part.family).marginal_log_density(
+                values[:, part.places], is_seen[:, part.places], **part.own(parameters)
+            )
+        return pm.math.logsumexp(log_joint, axis=-1, keepdims=False)
 
     def random(_: Array, *arguments: Array, rng: np.random.Generator, size: Any) -> Array:
         return rows_like(responses, mixture.family, by_name(arguments), rng)
 
-    axes = [",".join(["k", *"d" * (variable.ndim - 1)]) for variable in variables.values()]
+    axes = [
+        ",".join(["k", *(f"v{place}_{axis}" for axis in range(1, variable.ndim))])
+        for place, variable in enumerate(variables.values())
+    ]
     pm.CustomDist(
         "observed",
         pm.Data("is_seen", is_seen.astype(float), dims=dims),
@@ -129,12 +150,17 @@ def _observe_with_gaps(
         logp=logp,
         random=random,
         signature=f"(d),({'),('.join(axes)})->(d)",
-        observed=np.nan_to_num(responses),
+        observed=np.nan_to_num(responses.astype(float)),
         dims=dims,
     )
 
 
-def free_values(model: "pm.Model", parameters: Parameters) -> dict[str, Array]:
-    """These parameters, as values of the free variables of one of our models."""
-    shared = {name + SHARED: values[0] for name, values in parameters.items()}
-    return {variable.name: (parameters | shared)[variable.name] for variable in model.free_RVs}
+def free_values(mixture: Mixture, prior: Prior, parameters: Parameters) -> dict[str, Array]:
+    """These parameters, as values of the free variables of `model_of`'s model."""
+    free = {"weight": parameters["weight"]} if mixture.has_free_weights else {}
+    for name, distribution in prior.distributions(mixture).items():
+        if _is_one_number(mixture, name):
+            free[name + SHARED] = parameters[name][0]
+        else:
+            free |= distribution.free_values(name, parameters[name])
+    return free

@@ -18,7 +18,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 # Okabe and Ito's colours, with two of Paul Tol's in place of yellow and black.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933")
 MARKERS = "os^DvPX"  # seven against eight colours: 56 components before a pair repeats
-INK, GREY, PALE = "#1c2128", "#6e7781", "#d9dee3"
+INK, GREY, SILVER, PALE = "#1c2128", "#6e7781", "#aab2bb", "#d9dee3"
 
 WIDTH = 4.8  # inches: legible on a phone, and two abreast on a desk or on paper
 LONGEST_LABEL = 24

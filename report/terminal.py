@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -20,12 +22,13 @@ VERDICT_STYLES = {
     "misfit": "bold magenta",
     "inconclusive": "bold yellow",
 }
-MOST_OPTIMA, MOST_DOUBTFUL = 6, 5
+MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS = 6, 5, 3
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
-HEADINGS |= {"pymc": "PyMC", "mcse": "MC error"}
+HEADINGS |= {"pymc": "PyMC", "mcse": "MC error", "g_squared": "G²"}
 FORMATS = {"z": "+.2f", "r_hat": ".3f", "ess_bulk": ",.0f", "em_se": ".3g", "sd": ".3g"}
-FORMATS |= dict.fromkeys(["log_likelihood", "aic", "bic", "icl", "elpd_loo"], ",.2f")
+FORMATS |= dict.fromkeys(["log_likelihood", "aic", "bic", "icl", "elpd_loo", "g_squared"], ",.2f")
+FORMATS["entropy"] = ".3f"
 
 
 def printable(text: object) -> str:
@@ -63,8 +66,7 @@ def show_frame(frame: "pd.DataFrame") -> None:
 
 
 def _show_data(em: "Fit", with_k: bool = True) -> None:
-    data, options = em.data, "".join(f" ({value})" for value in em.family.options.values())
-    model, k = f"{em.family.name}{options} mixture", f", K={em.k}" if with_k else ""
+    data, model, k = em.data, f"{em.family.title} mixture", f", K={em.k}" if with_k else ""
     say((data.source or "data", "bold"), f": {model}{k}, {data.n_obs:,} rows")
     for sentence in data.account:
         say(sentence)
@@ -94,13 +96,52 @@ def _show_optima(em: "Fit", accepted: Iterable[bool] = ()) -> None:
     say(f"EM's optima (starts): {', '.join(listed)}{more}")
 
 
+def _is_of_items(em: "Fit") -> np.ndarray:
+    """Which rows of the table the profiles show."""
+    marks = {name: np.zeros(values.shape, bool) for name, values in em.parameters.items()}
+    for of_one_item in em.family.level_probabilities(marks).values():
+        of_one_item[:] = True
+    return em.mixture.flatten(marks)
+
+
+def _show_profiles(em: "Fit", with_errors: bool) -> None:
+    if not em.data.levels:
+        return
+    cells = em.profiles().map("{:.3f}".format)
+    if with_errors:
+        cells += em.profiles(errors=True).map(lambda e: "" if math.isnan(e) else f" ± {e:.3f}")
+    cells = cells.map(f"{{:<{cells.map(len).max(axis=None)}}}".format)
+    say(f"Each answer's probability in each class{', ± its SE' if with_errors else ''}:")
+    show_frame(cells.add_prefix("class "))
+
+
+def _show_classes(em: "Fit") -> None:
+    if (classes := em.latent_classes) is None:
+        return
+    sizes = ", ".join(f"{size:,.1f}" for size in classes.sizes)
+    say(f"Class sizes: {sizes} rows. Entropy: {classes.entropy:.3f}")
+    if classes.g_squared is None:
+        say("G²: none, as it needs a well-filled table of complete answers")
+    else:
+        test = "no p-value, as the table is sparse or saturated"
+        if classes.p_value is not None:
+            test = f"p = {classes.p_value:.2g}"
+        say(f"G²: {classes.g_squared:,.3f} on {classes.df:,} df, {test}")
+    if worst := classes.pairs[:MOST_PAIRS]:
+        each = (f"{p.first} and {p.second}, χ² {p.chi_squared:,.1f} on {p.df} df" for p in worst)
+        say(f"Most dependent within classes: {'; '.join(each)}")
+
+
 def show_fit(em: "Fit") -> None:
     _show_data(em)
     _show_likelihood(em, "EM")
     columns = {"parameter": em.mixture.names, "em": em.mixture.flatten(em.parameters).tolist()}
     if em.errors_are_cheap:
         columns["em_se"] = em.mixture.flatten(em.standard_errors).tolist()
-    show_rows(columns, zip(*columns.values(), strict=True))
+    rows = zip(*columns.values(), strict=True)
+    show_rows(columns, compress(rows, ~_is_of_items(em)))
+    _show_profiles(em, with_errors=em.errors_are_cheap)
+    _show_classes(em)
     _show_optima(em)
     _show_findings(em.findings)
 
@@ -110,6 +151,7 @@ def show_comparison(check: "Compared") -> None:
     _show_likelihood(check.em, "Given estimate" if check.given else "EM")
     shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
     show_frame(check.table.filter([*shown, "r_hat", "ess_bulk"]))
+    _show_classes(check.em)
     sampler, rows = check.posterior, check.memberships
     say(
         f"Sampler ({sampler['sampler']}): {sampler['chains']} × {sampler['draws']:,} draws, R-hat "

@@ -6,9 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from mixcheck.compare.draws.relabelled import SampledPosterior
-from mixcheck.data import Array
 from mixcheck.em import Finding, Fit
-from mixcheck.em.families.parameters import Range
 
 LEAST_HELD = 0.5  # of the posterior, by an interval that is meant to hold 95%
 MOST_WIDTH = 2.0  # times the width of the posterior's
@@ -21,7 +19,7 @@ def unreliable_errors(estimate: Fit, sampled: SampledPosterior) -> Iterator[Find
     margin = ndtri(0.975) * mixture.flatten(estimate.standard_errors)
     lower, upper = values - margin, values + margin
 
-    least, greatest = _bounds(estimate)
+    least, greatest = mixture.bounds
     leaves_range = (lower < least) | (upper > greatest)
     if sampled.health.faults:
         held, is_far = np.ones(len(values)), np.zeros(len(values), bool)
@@ -43,16 +41,3 @@ def unreliable_errors(estimate: Fit, sampled: SampledPosterior) -> Iterator[Find
         f"{upper[i]:.3g}, which {fault}{others}. Quote the posterior's, "
         f"{summary['lower'][i]:.3g} to {summary['upper'][i]:.3g}.",
     )
-
-
-def _bounds(estimate: Fit) -> tuple[Array, Array]:
-    """The least and the greatest value of each row of the table."""
-    mixture = estimate.mixture
-    ranges = {"weight": Range(0, 1)}
-    for name, parameter in mixture.product.declared.items():
-        ranges[name] = parameter.kind.bounds(parameter.units.d)
-    least, greatest = {}, {}
-    for name, values in estimate.parameters.items():
-        least[name] = np.full(values.shape, ranges[name].lowest)
-        greatest[name] = np.full(values.shape, ranges[name].highest)
-    return mixture.flatten(least), mixture.flatten(greatest)

@@ -16,6 +16,7 @@ from mixcheck.compare.draws.relabelled import SampledPosterior
 from mixcheck.data import Array
 from mixcheck.em import Finding, Fit, Mixture
 from mixcheck.em.engine.state import Unconstrained
+from mixcheck.em.inference.latent_classes import dependent_pairs
 from mixcheck.em.simulation import completed, rows_like
 from mixcheck.em.streams import stream
 
@@ -41,8 +42,10 @@ def poor_fit(best: Fit, sampled: SampledPosterior) -> Iterator[Finding]:
             f"Data simulated from the model have nothing like {spike.describe(best.data)}, and "
             "rounding doesn't explain them. Fit the other rows alone, or leave the column out.",
         )
-    elif not best.degenerate:
+    elif not best.degenerate and len(best.data.levels) < best.mixture.d:
         yield from _wrong_shape(best, sampled)
+    if best.latent_classes and not best.degenerate:
+        yield from dependent_pairs(best.latent_classes.pairs, best.k)
 
 
 def _wrong_shape(best: Fit, sampled: SampledPosterior) -> Iterator[Finding]:
@@ -59,11 +62,16 @@ def _wrong_shape(best: Fit, sampled: SampledPosterior) -> Iterator[Finding]:
         mixture, theta, np.array([completed(rows, mixture, theta, rng), *at_best])
     )
     expected = {name: np.mean([r.statistics[name] for r in replicas], axis=0) for name in TOLERATED}
+    # An item's levels have no shape, and pairs of items have their own check.
+    is_number = np.array([[name not in mixture.data.levels] for name in mixture.data.responses])
 
     def surprise(shapes: Shapes, name: str) -> Array:
         """The gap from what is expected, on a scale where large and small components are alike."""
         gap = abs(shapes.statistics[name] - expected[name])
-        return np.where(observed.sizes >= FEWEST_ROWS, gap * np.sqrt(shapes.sizes), 0)
+        is_checked = is_number | is_number.T if name == "correlation" else is_number
+        return np.where(
+            is_checked & (observed.sizes >= FEWEST_ROWS), gap * np.sqrt(shapes.sizes), 0
+        )
 
     suspects = {}
     for name, tolerated in TOLERATED.items():
@@ -120,14 +128,17 @@ def _shapes(mixture: Mixture, theta: Unconstrained, data_sets: Array) -> list[Sh
 def _message(mixture: Mixture, name: str, place: tuple, observed: float, expected: float) -> str:
     component, first, second = place
     column, other = (repr(mixture.data.columns[i]) for i in (first, second))
+    part = mixture.family.part_with(first)
     if name == "log variance":
         gap = f"the variance of {column} is {np.exp(observed - expected):.3g} times the model's"
-        advice = mixture.family.spread_advice(wider=observed > expected)
+        advice = part.family.spread_advice(wider=observed > expected)
     elif name == "correlation":
         gap = (
             f"{column} and {other} have correlation {observed:.1f}, not the model's {expected:z.1f}"
         )
-        advice = mixture.family.spread_advice(wider=True)
+        advice = "Columns of different families are taken for independent: raise K, or drop one."
+        if part == mixture.family.part_with(second):
+            advice = part.family.spread_advice(wider=True)
     else:
         gap = f"the {name} of {column} is {observed:.1f}, not the model's {expected:z.1f}"
         advice = "Look for odd values in that column, transform it if it is skewed, or raise K."

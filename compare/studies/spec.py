@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -13,14 +13,16 @@ from mixcheck.compare.studies.replicate import Cell
 from mixcheck.data import InputError
 from mixcheck.data.folders import plain
 from mixcheck.data.validation import whole_number
-from mixcheck.em import FAMILIES, Family, Mixture, family_named, simulate
+from mixcheck.em import FAMILIES, Family, Mixed, Mixture, family_named, simulate
+from mixcheck.em.families.named import beside
 from mixcheck.em.given import read_parameters
 from mixcheck.em.mixture import check_k
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import CHAINS, DRAWS, MOST_WORK, TARGET_ACCEPT, TUNE, Posterior
 
+BESIDE = ("categorical", "poisson")  # families that some of the `columns` may have instead
 REQUIRED = ("family", "n", "replicates", "truth")
-OPTIONAL = ("seed", "trials", "columns", "missing", "prior", "sampler")
+OPTIONAL = ("seed", "trials", "columns", "missing", "prior", "sampler", *BESIDE)
 SAMPLER: dict[str, Any] = {
     "draws": DRAWS,
     "tune": TUNE,
@@ -89,14 +91,21 @@ def _checked(given: Mapping[str, Any]) -> Spec:
     any_options = dict.fromkeys(key for kind in FAMILIES.values() for key in kind().options)
     _check_keys(given, [*REQUIRED, *OPTIONAL, *any_options], REQUIRED)
     options = {key: _text(key, given[key]) for key in any_options if key in given}
-    family = family_named(_text("family", given["family"]), **options)
+    main = family_named(_text("family", given["family"]), **options)
+    others = {key: _columns(given[key], key) for key in BESIDE if key in given}
+    columns = _columns(given["columns"]) if "columns" in given else None
+    if others and columns is None:
+        raise InputError(f"With {next(iter(others))}, the key 'columns' must name the others.")
+    family = beside(main, columns or [], others)
+    if isinstance(family, Mixed):
+        columns = family.columns  # in the order in which they are simulated
 
     sizes = _sizes(given["n"])
     replicates = _count("replicates", given["replicates"], MOST_REPLICATES)
     settings: dict[str, Any] = {
         "seed": whole_number("seed", given.get("seed", 0), 0),
         "trials": _count("trials", given["trials"], MOST_TRIALS) if "trials" in given else None,
-        "columns": _columns(given["columns"]) if "columns" in given else None,
+        "columns": columns,
         "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
     }
     if "missing" in given:
@@ -106,7 +115,9 @@ def _checked(given: Mapping[str, Any]) -> Spec:
     cells: list[Cell] = []
     for name, truth in _truths(given["truth"]).items():
         with _blaming("[truth]" if name == "truth" else f"Truth {name!r}"):
-            cell = Cell(name, _parameters(truth, family), sizes[0], family, prior, **settings)
+            _check_keys(truth, ["weight", *family.dims], family.dims)
+            shaped = family.shaped_like(truth)
+            cell = Cell(name, _parameters(truth, shaped), sizes[0], shaped, prior, **settings)
             pilot = _pilot(cell, sizes[-1])
         with _blaming("[sampler]"):
             Posterior(pilot, prior, 0).settings(**SAMPLER | cell.sampler)
@@ -114,9 +125,9 @@ def _checked(given: Mapping[str, Any]) -> Spec:
         cells += [replace(cell, n=n, true_values=values) for n in sizes]
     _check_totals(cells, replicates)
 
-    record = {"family": family.name, **family.options, "n": sizes, "replicates": replicates}
+    record = {"family": main.name, **main.options, **others, "n": sizes, "replicates": replicates}
     truths = [{"name": cell.truth, **cell.parameters} for cell in cells[:: len(sizes)]]
-    record |= {**settings, "prior": asdict(prior), "truth": truths}
+    record |= {**settings, "prior": prior.numbers, "truth": truths}
     return Spec(family.name, plain(record), tuple(cells), replicates)
 
 
@@ -170,9 +181,9 @@ def _sizes(given: Any) -> list[int]:
     return sorted(sizes)
 
 
-def _columns(given: Any) -> list[str]:
+def _columns(given: Any, key: str = "columns") -> list[str]:
     if not isinstance(given, list):
-        raise InputError(f"columns must be a list of names, not {given!r}.")
+        raise InputError(f"{key} must be a list of names, not {given!r}.")
     return [_text("A column's name", name) for name in given]
 
 
@@ -197,7 +208,6 @@ def _truths(given: Any) -> dict[str, dict[str, Any]]:
 
 
 def _parameters(truth: dict[str, Any], family: Family) -> dict[str, Any]:
-    _check_keys(truth, ["weight", *family.dims], family.dims)
     parameters = read_parameters(truth, family)
     check_k(len(parameters["weight"]))
     if not parameters["weight"].all():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mixcheck.data.errors import InputError
-from mixcheck.data.names import Wanted, choose, listed
+from mixcheck.data.names import Wanted, choose, fold, listed
 from mixcheck.data.observations import Observations
 from mixcheck.data.reading.cells import (
     Notation,
@@ -16,6 +16,7 @@ from mixcheck.data.reading.cells import (
     sample,
     to_numbers,
 )
+from mixcheck.data.reading.items import items, read_item
 from mixcheck.data.reading.measurements import (
     Column,
     measurements,
@@ -27,8 +28,13 @@ from mixcheck.data.reading.table import Table
 LONGEST_CELL_QUOTED = 40
 
 
-def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: bool) -> Observations:
-    """The columns to fit, followed by those with a role. `counted` rows have their counts."""
+def from_table(
+    table: Table, wanted: Wanted, missing: list[str], *, counted: bool
+) -> tuple[Observations, list[str]]:
+    """The columns to fit, followed by those with a role; and the names of the items among them.
+
+    `counted` rows have their counts.
+    """
     if table.frame.empty:
         raise InputError(f"There is nothing to fit: {table.source or 'the table'} has no rows.")
     is_headerless = not table.named and table.lines is not None
@@ -41,21 +47,33 @@ def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: boo
     notation = Notation(table.decimal, grouped=True) if table.decimal else guess_notation(texts)
 
     def read(place: int) -> Column:
+        if place in choice.items:
+            return read_item(choice.names[place], cells[place], notation)
         return Column(choice.names[place], cells[place], *to_numbers(cells[place], notation))
 
-    text = [] if wanted.columns else [place for place in choice.columns if _is_text(cells[place])]
+    optional = [place for place in choice.columns if place not in choice.certain]
+    text = [place for place in optional if place not in choice.items and _is_text(cells[place])]
     left_out = [f"column {choice.names[place]!r}, which holds text" for place in text]
-    chosen = [read(place) for place in choice.columns if place not in text]
+    columns = {place: read(place) for place in choice.columns if place not in text}
+    chosen = list(columns.values())
     if not wanted.columns:
-        if table.may_be_decimals and not wanted.roles:
+        if table.may_be_decimals and not wanted.roles and not choice.items:
             raise InputError(
                 "Each line could be one number with a decimal comma, or two whole numbers. "
                 "Give --decimal ',' for one column, or --separator ',' for two."
             )
-        chosen = measurements(chosen, left_out, counted=counted)
+        certain = [columns[place] for place in choice.certain if place in columns]
+        others = [column for column in chosen if column not in certain]
+        if wanted.others_are_items:
+            kept = items(others, left_out, counted=counted)
+        else:
+            kept = measurements(others, left_out, counted=counted, beside=certain)
+        chosen = [column for column in chosen if column in certain + kept]
     if not chosen:
         why = f"left out {'; '.join(left_out[:3])}" if left_out else "each has another role"
-        raise InputError(f"No column is left to fit: {why}. Name some with --columns.")
+        other_way = ", or fit words with --family categorical" if text else ""
+        raise InputError(f"No column is left to fit: {why}. Name some with --columns{other_way}.")
+    item_names = [columns[place].name for place in choice.items if columns.get(place) in chosen]
     chosen += map(read, choice.roles.values())
     names = [column.name for column in chosen]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
@@ -63,18 +81,23 @@ def from_table(table: Table, wanted: Wanted, missing: list[str], *, counted: boo
     for column in chosen:
         _refuse_unreadable(column, table, data)
 
-    values = np.column_stack([column.values for column in chosen])
-    notes = (*table.notes, *(f"Left out {why}." for why in left_out))
-    data = replace(data, values=values, columns=tuple(names), notes=notes)
-    if table.lines is not None and not counted:
+    data = replace(
+        data,
+        values=np.column_stack([column.values for column in chosen]),
+        columns=tuple(names),
+        notes=(*table.notes, *(f"Left out {why}." for why in left_out)),
+        levels={column.name: column.levels for column in chosen if column.levels is not None},
+    )
+    if table.lines is not None and not counted and not item_names:
         refuse_unlabelled_total(data)
-    return data
+    return data, item_names
 
 
 def _blanked(cells: pd.Series, missing: list[str]) -> pd.Series:
-    if missing and holds_text(cells):
-        return cells.mask(cells.astype("str").str.strip().str.casefold().isin(missing))
-    return cells
+    if not (missing and holds_text(cells)):
+        return cells
+    folded = cells.astype("str").str.replace(r"\s+", " ", regex=True).str.strip().str.casefold()
+    return cells.mask(folded.isin(list(map(fold, missing))))
 
 
 def _is_text(cells: pd.Series) -> bool:

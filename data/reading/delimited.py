@@ -93,7 +93,9 @@ def _split(lines: list[str], separator: str) -> Rows:
 
 
 def _separator(lines: list[str], options: FileOptions) -> str:
-    """The separator that cuts most lines into numbers alone, or else into some numbers."""
+    """The separator that cuts most lines into numbers alone; or else into some numbers, or every
+    line into equally many cells.
+    """
     if given := options.get("separator"):
         given = SEPARATOR_NAMES.get(given.lower(), given)
         if len(given) != 1 or not given.isascii() or given in '"\r\n\0':
@@ -108,8 +110,18 @@ def _separator(lines: list[str], options: FileOptions) -> str:
             fitting = [row for row in rows if len(row) > 1 and any(map(is_number, row))]
             fitting = [row for row in fitting if allow_words or not any(map(is_word, row))]
             if len(fitting) > sum(map(bool, rows)) / 2:
-                return separator
-    return next((mark for mark in SEPARATORS.strip(" ") if body and mark in body[0]), "\t")
+                # Words such as "18 to 24" have spaces and numbers in them.
+                return (separator == " " and allow_words and _even_separator(lines)) or separator
+    in_a_row = (mark for mark in SEPARATORS.strip(" ") if body and mark in body[0])
+    return _even_separator(lines) or next(in_a_row, "\t")
+
+
+def _even_separator(lines: list[str]) -> str | None:
+    for separator in SEPARATORS:
+        widths = {len(row) for row in _split(lines, separator) if row}
+        if len(widths) == 1 and min(widths) > 1:
+            return separator
+    return None
 
 
 def _has_row_names(rows: Rows) -> bool:
@@ -118,7 +130,7 @@ def _has_row_names(rows: Rows) -> bool:
         return False
     labels = [row[0] for row in rows[1:] if row]
     are_names = len(set(labels)) == len(labels) and all(n.isdecimal() or is_word(n) for n in labels)
-    return are_names and all(map(is_word, rows[0])) and any(map(is_number, rows[1][1:]))
+    return are_names and all(map(is_word, rows[0])) and any(map(is_number, rows[1]))
 
 
 def _single_spaced(text: bytes) -> bytes:

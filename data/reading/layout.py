@@ -3,17 +3,19 @@
 import re
 from dataclasses import dataclass
 from statistics import mode
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from mixcheck.data.errors import InputError
-from mixcheck.data.names import name_by_place
+from mixcheck.data.names import fold, name_by_place
 from mixcheck.data.reading.cells import holds_text, is_number, is_word
 from mixcheck.data.reading.table import Table
 
 LINES_INSPECTED = 200
+AMPLE_ROWS = 20  # among so many, some of a row's answers will come again
 NUMBER_LIKE = r"[-+−]?\.?\d"
 UNIT = re.compile(r"\s*(\(.*[^\d.,].*\)|\[.*[^\d.,].*\])\s*")
 
@@ -40,12 +42,14 @@ def find_layout(rows: Rows, header: int | None) -> Layout:
     # What each line has where the rows have their numbers.
     cells = [_filled([row[place] for place in numeric if place < len(row)]) for row in rows]
     if header is None:
-        header = _guess_header(rows, cells, width)
+        header = _guess_header(rows, cells, width) if numeric else _header_over_words(rows, width)
     elif not 0 <= header <= len(rows) or (header and not _filled(rows[header - 1])):
         raise InputError(f"--header must be a line with column names, or 0 for none, not {header}.")
 
     start = header
     while numeric and start < len(rows) and _is_caption(rows[start], cells[start], width, header):
+        if header and _is_answers(rows[start], rows[start + 1 :]):
+            break
         start += 1
     # Notes are saved with a run, so they quote nothing that isn't fitted.
     skipped = [line for line, row in enumerate(rows[:start], 1) if _filled(row) and line != header]
@@ -121,6 +125,37 @@ def _guess_header(rows: Rows, cells: Rows, width: int) -> int:
     if all(re.match(NUMBER_LIKE, cell) for cell in cells[header - 1]):
         raise _doubt(rows, header, otherwise=0)
     return header
+
+
+def _header_over_words(rows: Rows, width: int) -> int:
+    """Where no column holds numbers: the first full line, unless its words come again below."""
+    lines = [line for line, row in enumerate(rows, 1) if _filled(row)]
+    first, *later = [line for line in lines if len(_filled(rows[line - 1])) > width / 2] or lines
+    if _is_answers(rows[first - 1], rows[first:]):
+        if ascii_lowercase.startswith("".join(map(fold, rows[first - 1]))) and width > 2:
+            raise _doubt(rows, first, otherwise=0)  # items a, b, c, or such answers
+        if first == lines[0]:
+            return 0
+        return max(line for line in lines if line < first)
+    if len(later) >= AMPLE_ROWS and width > 1:
+        second, third = (_share_repeated(rows[line - 1], rows[line:]) for line in later[:2])
+        if second == 0 and third == 1:  # as where each question stands under its name
+            raise _doubt(rows, later[0], otherwise=first)
+    return first
+
+
+def _share_repeated(row: list[str], below: Rows) -> float:
+    """Of a line's filled cells, those that come again in their columns."""
+    cells = {place: fold(cell) for place, cell in enumerate(row) if cell.strip()}
+    repeats = [
+        any(fold(other[place]) == cell for other in below if place < len(other))
+        for place, cell in cells.items()
+    ]
+    return sum(repeats) / max(len(repeats), 1)
+
+
+def _is_answers(row: list[str], below: Rows) -> bool:
+    return _share_repeated(row, below) > 1 / 2
 
 
 def _header_without_words(rows: Rows, cells: Rows, line: int) -> int:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mixcheck.data.errors import InputError
 from mixcheck.data.names import fold
-from mixcheck.data.observations import Array, Observations
+from mixcheck.data.observations import Array, Levels, Observations
 from mixcheck.data.reading.cells import holds_text, sample
 
 ID_NAME = re.compile(
@@ -35,6 +35,7 @@ class Column:
     cells: pd.Series
     values: Array  # NaN where there is no number
     unreadable: NDArray[np.bool_]  # the cells that are neither numbers nor missing
+    levels: Levels | None = None  # of an item of words, whose values are places among these
 
     @property
     def is_whole(self) -> bool:
@@ -50,8 +51,10 @@ class Column:
         return all(map(str.isdecimal, cells)) and any(re.match(r"0\d", cell) for cell in cells)
 
 
-def measurements(columns: list[Column], left_out: list[str], *, counted: bool) -> list[Column]:
-    """The columns to fit when the user names none. Adds why each other one is `left_out`."""
+def measurements(
+    columns: list[Column], left_out: list[str], *, counted: bool, beside: list[Column]
+) -> list[Column]:
+    """The columns to fit `beside` those that were named. Adds why each other is `left_out`."""
     numeric = []
     for column in columns:
         heading = str(column.cells.name).strip()
@@ -62,11 +65,12 @@ def measurements(columns: list[Column], left_out: list[str], *, counted: bool) -
         else:
             numeric.append(column)
     if not counted:
-        _ask_about_frequencies(numeric)
+        _ask_about_frequencies(numeric, beside)
     runs = [column for column in numeric if _is_row_number(column)]
     chosen = [column for column in numeric if column not in runs]
     # A frequency table's values go up one at a time too, but then no other column varies.
-    if (len(columns) == 1 and not left_out) or (counted and not any(c.varies for c in chosen)):
+    is_alone = len(columns) == 1 and not left_out and not beside
+    if is_alone or (counted and not any(column.varies for column in chosen + beside)):
         return numeric
     left_out += [f"column {column.name!r}, which looks like a row number" for column in runs]
     if len(chosen) > 1:
@@ -99,7 +103,7 @@ def _is_row_number(column: Column) -> bool:
     return bool(is_run) and len(values) >= (SHORTEST_RUN if low in (0, 1) else LONG_RUN)
 
 
-def _ask_about_frequencies(columns: list[Column]) -> None:
+def _ask_about_frequencies(columns: list[Column], beside: list[Column]) -> None:
     """About a column named like frequencies, or whole numbers beside evenly spaced values."""
     suspects = [column.name for column in columns if fold(column.name) in FREQUENCY_NAMES]
     varying = [column for column in columns if column.varies]
@@ -107,11 +111,15 @@ def _ask_about_frequencies(columns: list[Column]) -> None:
         for bins, tallies in permutations(varying):
             if tallies.is_whole and not np.any(tallies.values < 0) and _is_grid(bins.values):
                 suspects.append(tallies.name)
-    if suspects and len(columns) > 1:
-        raise InputError(
-            f"Column {suspects[0]!r} may say how often each row occurred. If so, give --counts "
-            f"{quote(suspects[0])}; if not, give --columns, or for binomial data --trials."
-        )
+    if suspects and len(columns + beside) > 1:
+        raise in_doubt_of_counts(suspects[0], otherwise="--columns, or for binomial data --trials")
+
+
+def in_doubt_of_counts(name: str, otherwise: str) -> InputError:
+    return InputError(
+        f"Column {name!r} may say how often each row occurred. If so, give --counts "
+        f"{quote(name)}; if not, give {otherwise}."
+    )
 
 
 def _is_grid(values: Array) -> bool:

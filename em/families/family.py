@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.data.observations import Levels
 from mixcheck.em.families.counts import check_counts
 from mixcheck.em.families.m_steps import ClosedForm, Encoding, Newton
 from mixcheck.em.families.parameters import Parameter, Parameters, Units
@@ -36,6 +37,32 @@ class Columns(NamedTuple):
 
     responses: Array  # (rows, d): what is random
     given: Given  # each (rows,)
+
+
+class Part(NamedTuple):
+    """A family on some of a model's columns."""
+
+    family: "Family"
+    places: slice = slice(None)  # of its columns
+    suffix: str = ""  # after its parameters' names, where another part has the same
+
+    def of(self, data: Observations) -> Observations:
+        return data.some_columns(self.places, self.family.roles)
+
+    def own[T](self, parameters: Mapping[str, T]) -> dict[str, T]:
+        """Those of the model's parameters that it knows, by its own names."""
+        forms = [form for forms in self.family.other_forms.values() for form in forms]
+        names = {name: name + self.suffix for name in [*self.family.parameters, *forms]}
+        names["weight"] = "weight"
+        return {own: parameters[name] for own, name in names.items() if name in parameters}
+
+    def renamed[T](self, own: Mapping[str, T]) -> dict[str, T]:
+        """The inverse of `own`."""
+        return {name if name == "weight" else name + self.suffix: own[name] for name in own}
+
+    def moved[T](self, by_place: Mapping[int, T]) -> dict[int, T]:
+        """From places among its own columns to those among the model's."""
+        return {(self.places.start or 0) + place: value for place, value in by_place.items()}
 
 
 @dataclass(frozen=True)
@@ -77,6 +104,11 @@ class Family(ABC):
         return asdict(self)
 
     @property
+    def title(self) -> str:
+        """Such as "gaussian (full)"."""
+        return "".join([self.name, *(f" ({value})" for value in self.options.values())])
+
+    @property
     def dims(self) -> dict[str, tuple[str, ...]]:
         """Each parameter's axes after the component's."""
         return {name: kind.dims for name, kind in self.parameters.items()}
@@ -86,9 +118,26 @@ class Family(ABC):
         """The parameter whose first coordinate orders the components."""
         return next(iter(self.parameters))
 
-    def parts(self, data: Observations) -> list[tuple["Family", slice | Indices]]:
-        """The terms whose product this family is: each a family, and the places of its columns."""
-        return [(self, slice(None))]
+    @property
+    def parts(self) -> list[Part]:
+        """Those of which this family is the product. Only `Mixed` has more than itself."""
+        return [Part(self)]
+
+    def part_with(self, column: int) -> Part:
+        return next(part for part in self.parts if column in range(column + 1)[part.places])
+
+    @property
+    def levels_by_place(self) -> dict[int, Levels]:
+        """The labels of each of its columns that is an item."""
+        return {}
+
+    def level_probabilities(self, parameters: Parameters) -> dict[int, Array]:
+        """For each of those columns, (..., K, levels)."""
+        return {}
+
+    def shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        """Of one component's value of each parameter."""
+        return {name: kind.shape(d) for name, kind in self.parameters.items()}
 
     def rows_needed(self, d: int, k: int) -> int:
         """The fewest rows that can bear K components."""
@@ -96,12 +145,29 @@ class Family(ABC):
 
     # From the data to the kernels
 
+    def reading(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The user's options for `observe`, with any that this family needs."""
+        return given
+
     def resolve(self, data: Observations) -> Observations:
         """The data with each column's role settled. Refuses rows that this family can't make."""
         self.refuse_other_roles(data.roles)
+        if data.levels:
+            raise InputError(
+                f"Column {next(iter(data.levels))!r} holds categories, which no {self.name} "
+                "mixture has. Fit it with --categorical, or leave it out with --columns."
+            )
         data = self.assign_roles(data)
         self.check(data)
         return data
+
+    def bound_to(self, data: Observations) -> "Family":
+        """With what it has to learn from the resolved data, such as the levels of items."""
+        return self
+
+    def shaped_like(self, parameters: Mapping[str, Any]) -> "Family":
+        """The same from a user's parameters, where there are no data yet."""
+        return self
 
     def refuse_other_roles(self, roles: tuple[str, ...]) -> None:
         if set(roles) - set(self.roles):
@@ -164,7 +230,7 @@ class Family(ABC):
         return Encoding(encode, self.kernels(units.d), is_masked=True)
 
     def views(self, values: Array, units: Units) -> list[Array]:
-        """Spaces in which starts look for clusters, each (coordinates, rows)."""
+        """Spaces in which starts look for clusters, each (coordinates, rows). NaN is unknown."""
         responses = self.split(values).responses.T
         return [np.arcsinh(responses), responses]
 
@@ -269,6 +335,10 @@ class Family(ABC):
             "Mixing only adds spread, so no K will mend this. Check that the counts are of "
             "independent events, or fit them as Gaussian."
         )
+
+    def notes(self, data: Observations) -> list[str]:
+        """What in the data may not be what the user meant to fit."""
+        return []
 
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
         """What only this family can tell about an estimate."""

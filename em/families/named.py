@@ -1,16 +1,20 @@
 """The families, by name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 from mixcheck.data import InputError
 from mixcheck.em.families.binomial import Binomial
+from mixcheck.em.families.categorical.family import Categorical
 from mixcheck.em.families.family import Family
 from mixcheck.em.families.gaussian.family import Gaussian
+from mixcheck.em.families.mixed import Mixed
 from mixcheck.em.families.poisson import Poisson
 
-FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Binomial, Gaussian, Poisson)}
+FAMILIES: dict[str, type[Family]] = {
+    kind.name: kind for kind in (Binomial, Categorical, Gaussian, Poisson)
+}
 
 
 def subclasses(base: Any) -> Iterator[Any]:
@@ -28,6 +32,13 @@ def family_named(name: str, **options: Any) -> Family:
     name : such as "gaussian", in any letter case.
     options : its arguments, such as covariance="tied".
     """
+    if name.lower() == Mixed.name:
+        if "families" not in options:
+            raise InputError("For mixed columns, name them with --categorical or --poisson.")
+        return Mixed(
+            (family_named(each["family"], **each["options"]), each["columns"])
+            for each in options["families"]
+        )
     users = {kind.name.lower(): kind for kind in subclasses(Family) if "name" in vars(kind)}
     kind = (users | FAMILIES).get(name.lower())
     if kind is None:
@@ -38,3 +49,18 @@ def family_named(name: str, **options: Any) -> Family:
     if unknown := set(options) - {field.name for field in fields(kind)}:
         raise InputError(f"The {kind.name} family has no option {min(unknown)!r}.")
     return kind(**options)
+
+
+def beside(main: Family, columns: Sequence[str], others: Mapping[str, Sequence[str]]) -> Family:
+    """The model in which some columns have the families of these names, and the rest the main one.
+
+    It is `Mixed` only if it has to be.
+    """
+    if not any(others.values()):
+        return main
+    taken = {name for own in others.values() for name in own}
+    families = {main: [name for name in columns if name not in taken]}
+    for name, own in others.items():
+        families.setdefault(family_named(name), []).extend(own)
+    mixed = Mixed({family: own for family, own in families.items() if own})
+    return mixed if len(mixed.parts) > 1 else mixed.parts[0].family

@@ -6,6 +6,7 @@ Checks, names, boundaries and the count of free parameters all follow from that.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,6 +21,7 @@ type Parameters = dict[str, Array]  # by name, in the data's units, with the com
 # An unconstrained parameter stops here, and reads as the boundary of its range: e⁻⁵⁰ is 0.
 BOUNDARY = 50.0
 FIXED = -1  # in place of an index: the entry is no free parameter
+ROUNDED_TOTAL = 0.011  # how far from 1 shares may add up, as 0.33, 0.33, 0.33 do
 
 
 class Units(NamedTuple):
@@ -80,6 +82,10 @@ class Parameter(ABC):
     def log_jacobian(self, u: Array, d: int) -> Array:
         """(..., K): of `constrain` for each component, up to a constant."""
 
+    def regular(self, given: Any) -> Any:
+        """A user's values, in a form of which NumPy can make an array."""
+        return given
+
     def check(self, name: str, values: Array) -> None:
         """Refuse values (K, *dims) that this kind doesn't allow."""
         if self.shared and not np.allclose(values, values[0]):
@@ -108,12 +114,36 @@ class Parameter(ABC):
         mask[1:] = not self.shared
         return mask
 
+    def labels(self, columns: Sequence[str], places: Sequence[int]) -> list[str]:
+        """What a table calls the value at these places along the `dims`."""
+        return [columns[place] for place in places]
+
+    def coordinates(self, columns: Sequence[str]) -> list[list[Any]]:
+        """The labels along each of the `dims`."""
+        return [list(columns) for _ in self.dims]
+
     def on_boundary(self, values: Array, d: int) -> NDArray[np.bool_]:
         """Which values lie on a boundary that an estimate can reach."""
         if np.isinf(self.limits).all():
             return np.zeros(values.shape, bool)
         bounds = self.bounds(d)
         return (values == bounds.lowest) | (values == bounds.highest)
+
+    def near_boundary(self, u: Array, d: int) -> list[NDArray[np.bool_]]:
+        """Sets of the entries (K, width) that may belong on a boundary, each to be tried there."""
+        if math.isinf(self.limits.lowest) and math.isinf(self.limits.highest):
+            return []
+        index = self.free_index(len(u), d)
+        return [index == label for label in np.unique(index[~np.isin(u, self.limits)])]
+
+    def to_boundary(self, u: Array, chosen: NDArray[np.bool_]) -> Array:
+        """With the chosen entries on their nearest boundary."""
+        lowest, highest = self.limits
+        return np.where(chosen, np.where(u - lowest < highest - u, lowest, highest), u)
+
+    def interior_index(self, u: Array, d: int) -> Indices:
+        """The `free_index` of those moves from u that leave a value on the boundary where it is."""
+        return np.where(np.isin(u, self.limits), FIXED, self.free_index(len(u), d))
 
 
 class Real(Parameter):

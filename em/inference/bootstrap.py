@@ -54,7 +54,8 @@ class Bootstrap(NamedTuple):
 
 def _replicates[R](result: Fit, measure: Callable[[Mixture], R], number: int, seed: int) -> list[R]:
     def one(rng: np.random.Generator) -> R:
-        data = Observations(replicate(result, rng), result.data.columns, roles=result.data.roles)
+        values, like = replicate(result, rng), result.data
+        data = Observations(values, like.columns, roles=like.roles, levels=like.levels)
         return measure(result.mixture.with_data(data))
 
     streams = stream(seed, "bootstrap").spawn(whole_number("replicates", number, 2))

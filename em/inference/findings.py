@@ -16,6 +16,7 @@ MOSTLY = 0.9  # of a degenerate component's rows
 # Duplicate components are this close in every unconstrained parameter, and merge at this loss.
 DUPLICATE_GAP, DUPLICATE_LOSS = 0.1, 1e-4
 MORE_EFFORT = 10
+MOST_NAMED = 3  # of the values on a boundary
 ABOUT_TIES = "On ties the likelihood has no bound. Model those rows apart, or leave the column out."
 
 
@@ -75,7 +76,8 @@ def _ties(mixture: Mixture, rows: Indices) -> str:
     data = mixture.data
     if (len(rows) if data.counts is None else data.counts[rows].sum()) < FEWEST_ROWS:
         return ""
-    for column, values in enumerate(data.values[rows].T):
+    for column in mixture.product.measured:
+        values = data.values[rows, column]
         distinct, tallies = np.unique(values[~np.isnan(values)], return_counts=True)
         if tallies.max(initial=0) > MOSTLY * len(rows):
             return f"{Ties(column, distinct[tallies.argmax()]).describe(data)}. {ABOUT_TIES}"
@@ -114,13 +116,12 @@ def _duplicates(mixture: Mixture, theta: Unconstrained) -> list[Finding]:
 
 
 def _boundary(mixture: Mixture, theta: Unconstrained) -> list[Finding]:
-    if not mixture.on_boundary(theta).any():
+    if not len(places := np.flatnonzero(mixture.on_boundary(theta))):
         return []
-    parameters, marks = mixture.constrain(theta), {"weight": np.zeros(mixture.k, bool)}
-    for name, parameter in mixture.product.declared.items():
-        marks[name] = parameter.kind.on_boundary(parameters[name], parameter.units.d)
-    values, places = mixture.flatten(parameters), np.flatnonzero(mixture.flatten(marks))
-    listed = " and ".join(f"{mixture.names[i]} = {values[i]:g}" for i in places)
+    values = mixture.flatten(mixture.constrain(theta))
+    listed = " and ".join(f"{mixture.names[i]} = {values[i]:g}" for i in places[:MOST_NAMED])
+    if len(places) > MOST_NAMED:
+        listed += f", and {len(places) - MOST_NAMED:,} more"
     message = (
         f"{listed}: on the edge of its range an estimate has no standard error, and a posterior "
         "always lies inside the edge. Quote the posterior's interval."

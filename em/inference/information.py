@@ -9,6 +9,7 @@ from mixcheck.em.engine.objective import log_prior, score
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.engine.steps import THREADS_FROM, parallel_e_step, work
 from mixcheck.em.families.parameters import Parameters
+from mixcheck.em.free_index import FreeIndex
 from mixcheck.em.mixture import Mixture
 
 STEP = 1e-6
@@ -22,34 +23,38 @@ MOST_PARAMETERS = 2000
 
 def gradient(mixture: Mixture, problem: Problem, theta: Unconstrained) -> Array:
     """The objective's gradient, by free parameter."""
+    return mixture.free.gather(_gradient_by_entry(problem, theta))
+
+
+def _gradient_by_entry(problem: Problem, theta: Unconstrained) -> Unconstrained:
     _, statistics = parallel_e_step(problem, theta)
     by_entry = score(problem, theta, statistics)
     log_prior(problem, theta, by_entry)
-    return mixture.free.gather(by_entry)
+    return by_entry
 
 
 def information(mixture: Mixture, problem: Problem, theta: Unconstrained) -> Array:
     """Minus the objective's Hessian: central differences of its exact gradient."""
-    differences = _differences(mixture, problem, theta)
+    differences = _differences(mixture.free, problem, theta)
     return (differences + differences.T) / 2
 
 
-def _differences(mixture: Mixture, problem: Problem, theta: Unconstrained) -> Array:
+def _differences(free: FreeIndex, problem: Problem, theta: Unconstrained) -> Array:
     """The information, before its two triangles are averaged."""
-    size = abs(mixture.free.values(theta))
+    size, n_obs = abs(free.values(theta)), problem.counts.sum()
 
     def difference(parameter: int, length: float) -> Array:
         steps = np.zeros((2, len(size)))
         steps[:, parameter] = -length, length
-        below, above = mixture.free.moved(theta, steps).each()
-        fall = gradient(mixture, problem, below) - gradient(mixture, problem, above)
-        return fall / (2 * length)
+        ends = free.moved(theta, steps).each()
+        below, above = (free.gather(_gradient_by_entry(problem, end)) for end in ends)
+        return (below - above) / (2 * length)
 
     def column(parameter: int) -> Array:
         length = STEP * max(1, size[parameter])
         found = difference(parameter, length)
         # Huge counts make a component so narrow that the usual step would leave its rows behind.
-        widths = length * np.sqrt(abs(found[parameter]) / mixture.data.n_obs)
+        widths = length * np.sqrt(abs(found[parameter]) / n_obs)
         if widths > MOST_WIDTHS:
             return difference(parameter, length * MOST_WIDTHS / widths)
         return found
@@ -83,22 +88,19 @@ def no_standard_errors(parameters: Parameters) -> Parameters:
 
 def standard_errors(mixture: Mixture, theta: Unconstrained) -> Parameters:
     """From the observed information, by the delta method. NaN where there is none."""
-    parameters = mixture.constrain(theta)
-    on_boundary = mixture.free.components[mixture.on_boundary(theta)]
-    inside = np.setdiff1d(np.arange(mixture.n_parameters), on_boundary)
-    if not 0 < len(inside) <= MOST_PARAMETERS:
+    parameters, free = mixture.constrain(theta), mixture.interior(theta)
+    if not 0 < free.size <= MOST_PARAMETERS:
         return no_standard_errors(parameters)
-    root = _covariance_root(_differences(mixture, mixture.problem, theta)[np.ix_(inside, inside)])
+    root = _covariance_root(_differences(free, mixture.problem, theta))
     if root is None:
         return no_standard_errors(parameters)
 
     centred = mixture.product.centred()  # since a far-off centre would round the small steps away
     errors = {name: np.zeros(values.shape) for name, values in parameters.items()}
-    steps = np.zeros((2, mixture.n_parameters))
     for direction in root.T:
         length = DELTA_STEP / abs(direction).max()
-        steps[:, inside] = -length * direction, length * direction
-        for name, (below, above) in centred.constrain(mixture.free.moved(theta, steps)).items():
+        steps = np.outer([-length, length], direction)
+        for name, (below, above) in centred.constrain(free.moved(theta, steps)).items():
             errors[name] = np.hypot(errors[name], (above - below) / (2 * length))  # no overflow
     for name, parameter in mixture.product.declared.items():
         errors[name][parameter.kind.on_boundary(parameters[name], parameter.units.d)] = np.nan

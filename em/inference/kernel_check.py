@@ -47,8 +47,8 @@ def check_kernel(product: Product, thetas: Iterable[Unconstrained]) -> None:
         gap = max(average @ abs(by_row - expected), abs(in_one_pass - average @ expected))
         rounding = average @ abs(by_row - product.memberships(original, rows.values).log_density)
         allowed = TOLERANCE * (1 + average @ abs(expected)) + ROUNDING_MARGIN * rounding
-        if not family.continuous:
-            allowed += COUNT_ERROR * np.nanmax(rows.values, initial=0)
+        counts = np.delete(rows.values, product.measured, axis=1)
+        allowed += COUNT_ERROR * np.nanmax(counts, initial=0)
         if gap <= allowed:
             continue
         if is_built_in(type(family)):

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from dataclasses import fields
 
 from mixcheck.data import InputError
-from mixcheck.em import Family
+from mixcheck.em import Family, Mixed
 from mixcheck.em.families.named import subclasses
 from mixcheck.models.families.binomial import BinomialPrior
+from mixcheck.models.families.categorical import CategoricalPrior
 from mixcheck.models.families.gaussian.prior import GaussianPrior
+from mixcheck.models.families.mixed import MixedPrior
 from mixcheck.models.families.poisson import PoissonPrior
 from mixcheck.models.families.prior import Prior
 
 PRIORS: dict[str, type[Prior]] = {
-    kind.family: kind for kind in (BinomialPrior, GaussianPrior, PoissonPrior)
+    kind.family: kind for kind in (BinomialPrior, CategoricalPrior, GaussianPrior, PoissonPrior)
 }
 
 type PriorLike = Prior | Mapping[str, float] | None
@@ -28,6 +30,11 @@ def prior_for(family: Family, given: PriorLike = None) -> Prior:
     """
     if isinstance(given, Prior) and given.family == family.name:
         return given
+    if isinstance(family, Mixed):
+        defaults = {part.family.name: prior_for(part.family) for part in family.parts}
+        if not isinstance(given, Mapping | None):
+            raise InputError(f"A mixed model's prior is a dict of numbers, not {given!r}.")
+        return MixedPrior.of(defaults, given or {})
     users = {kind.family: kind for kind in subclasses(Prior) if "family" in vars(kind)}
     kind = (users | PRIORS).get(family.name)
     if kind is None:

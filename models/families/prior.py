@@ -8,14 +8,14 @@ gets them as a compiled log-density. Tests hold that to the PyMC model's.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import asdict, astuple, dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from mixcheck.data import Array, InputError
-from mixcheck.em import Mixture, Newton
+from mixcheck.em import Family, Mixture, Newton
 from mixcheck.em.engine.kernels import ADD_PSEUDO_STATISTICS, LOG_PRIOR
 from mixcheck.em.engine.native.compiled import Packed, compile_kernel
 from mixcheck.em.engine.native.packing import pack, pack_each
@@ -77,16 +77,32 @@ class Prior(ABC):
     def distributions(self, mixture: Mixture) -> dict[str, Distribution]:
         """The prior of each of the family's parameters."""
 
-    @abstractmethod
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """As `prior=` takes them."""
+        return asdict(self)
+
+    def for_part(self, family: Family) -> "Prior":
+        """The prior of one of its family's parts. Only a `MixedPrior` has any but itself."""
+        return self
+
     def likelihood(self, *args: Any, **kwargs: Any) -> Any:
         """The components as a PyMC `.dist`. It takes the parameters and roles by name."""
+        raise InputError(f"The {self.family} prior needs a `likelihood`, for PyMC.")
 
-    def marginal_log_density(self, *args: Any, **kwargs: Any) -> Any:
-        """For a family of several responses, in PyTensor: (rows, K), over the cells that were seen.
+    def marginal_log_density(self, values: Any, is_seen: Any, *args: Any, **parameters: Any) -> Any:
+        """In PyTensor: (rows, K), over the cells that were seen. A family of several responses
+        gives its own.
 
         It takes the values (rows, d) and a mask of those cells, and then the parameters by name.
         """
-        raise InputError(f"The {self.family} prior can't sum cells out in PyMC: --drop-missing.")
+        import pymc as pm
+
+        if is_seen.shape[1] > 1:
+            raise InputError(f"The {self.family} prior needs a `marginal_log_density`, for PyMC.")
+        # A missing cell went in as 0, which may be impossible, and would spoil the gradient.
+        possible = pm.math.where(is_seen, values, values[is_seen.argmax()])
+        return pm.logp(self.likelihood(**parameters), possible) * is_seen
 
     def pseudo_statistics(self, mixture: Mixture) -> Sequence[float]:
         """For a family with a closed M-step: the statistics that this conjugate prior is worth."""
@@ -123,8 +139,9 @@ class Prior(ABC):
 
     def added_to(self, mixture: Mixture) -> Problem:
         """The posterior, as something for EM to maximise and the sampler to explore."""
+        by_term = [self.for_part(part.family).kernels(part).compiled() for part in mixture.parts]
         return mixture.problem._replace(
-            priors=pack_each([self.kernels(mixture).compiled()]),
+            priors=pack_each(by_term),
             concentration=float(self.concentration) if mixture.held_weights is None else 0.0,
         )
 
@@ -135,11 +152,15 @@ class Prior(ABC):
             lines = [f"weight ~ Dirichlet({self.concentration:g})"]
         else:
             lines = [f"weight held at {held.tolist()}"]
-        symbols = {n: n if kind.shared else f"{n}ₖ" for n, kind in family.parameters.items()}
-        for name, distribution in self.distributions(mixture).items():
-            lines += distribution.describe(symbols[name])
-        arguments = ", ".join([*family.roles, *symbols.values()])
-        return [*lines, f"row ~ Σₖ weightₖ · {family.name.capitalize()}({arguments})"]
+        factors = []
+        for part, alone in zip(family.parts, mixture.parts, strict=True):
+            kinds = part.renamed(part.family.parameters)
+            symbols = {name: name if kind.shared else f"{name}ₖ" for name, kind in kinds.items()}
+            for name, own in part.renamed(self.for_part(part.family).distributions(alone)).items():
+                lines += own.describe(symbols[name])
+            arguments = ", ".join([*part.family.roles, *symbols.values()])
+            factors.append(f"{part.family.name.capitalize()}({arguments})")
+        return [*lines, f"row ~ Σₖ weightₖ · {' · '.join(factors)}"]
 
 
 def log_jacobian(mixture: Mixture, theta: Unconstrained) -> Array:

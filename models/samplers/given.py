@@ -13,6 +13,7 @@ from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.given import expected_shapes, read_parameters
 from mixcheck.em.mixture import SAME_WEIGHT
 from mixcheck.models.draws import Draws
+from mixcheck.models.model import coordinates
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -150,14 +151,17 @@ def check_likelihood(ours: Array, terms: list[Array]) -> None:
 
 
 def _check_column_order(variable: "xr.DataArray", mixture: Mixture) -> None:
-    ours = [fold(column) for column in mixture.data.columns]
     for labels in variable.indexes.values():
+        if list(labels) == list(range(len(labels))):  # then they only number the places
+            continue
         theirs = [fold(label) for label in labels]
-        if theirs != ours and sorted(theirs) == sorted(ours):
-            raise InputError(
-                f"The draws have the columns {list(labels)}. Give the data in that order, with "
-                "--columns."
-            )
+        for dim, own in coordinates(mixture).items():
+            ours = [fold(label) for label in own]
+            if dim != "cluster" and theirs != ours and sorted(theirs) == sorted(ours):
+                what, cure = "columns", "Give the data in that order, with --columns."
+                if dim.startswith("level"):
+                    what, cure = "levels", "Give that order as Categorical(levels=…)."
+                raise InputError(f"The draws have the {what} {list(labels)}. {cure}")
 
 
 def _refuse_simpler_model(mixture: Mixture, parameters: Parameters) -> None:

@@ -1,6 +1,7 @@
 """Every figure of the report. Each takes a run and returns a matplotlib Figure."""
 
 from mixcheck.report.figures.fitted import plot_data
+from mixcheck.report.figures.items import plot_item_pairs, plot_profiles
 from mixcheck.report.figures.memberships import plot_memberships
 from mixcheck.report.figures.parameters import plot_parameters
 from mixcheck.report.figures.predictive import plot_loo, plot_predictive, plot_prior_sensitivity
@@ -12,12 +13,14 @@ __all__ = [
     "plot_data",
     "plot_energy",
     "plot_ess",
+    "plot_item_pairs",
     "plot_loo",
     "plot_memberships",
     "plot_optima",
     "plot_parameters",
     "plot_predictive",
     "plot_prior_sensitivity",
+    "plot_profiles",
     "plot_rank",
     "plot_selection",
     "plot_trace",

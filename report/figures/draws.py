@@ -27,15 +27,15 @@ class Entry(NamedTuple):
     name: str
     parameter: str
     component: int
-    columns: tuple[int, ...]
+    places: tuple[int, ...]  # along the parameter's dims
 
     def draws(self, run: Compared) -> Array:
         """(chains, draws)"""
-        place: tuple = (..., self.component, *self.columns)
+        place: tuple = (..., self.component, *self.places)
         return stored(run, "posterior", self.parameter)[place]
 
     def title(self, run: Compared) -> str:
-        columns = [label(run.em.data.columns[i], 13) for i in self.columns]
+        columns = [label(name, 13) for name in run.em.mixture.labels(self.parameter, self.places)]
         head, tail = f"{self.parameter}[{self.component}", ", ".join(columns)
         if not columns:
             return f"{head}]"
@@ -45,9 +45,9 @@ class Entry(NamedTuple):
 def entries(mixture: Mixture) -> list[Entry]:
     """In the table's order."""
     places = [
-        (parameter, component, tuple(columns))
+        (parameter, component, tuple(others))
         for parameter, chosen in mixture.entries.items()
-        for component, *columns in np.argwhere(chosen).tolist()
+        for component, *others in np.argwhere(chosen).tolist()
     ]
     return [Entry(name, *place) for name, place in zip(mixture.names, places, strict=True)]
 

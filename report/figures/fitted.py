@@ -13,6 +13,7 @@ from mixcheck.em import Parameters
 from mixcheck.em.simulation import rows_like
 from mixcheck.em.streams import stream
 from mixcheck.report.figures.draws import some_draws
+from mixcheck.report.figures.items import plot_profiles
 from mixcheck.report.figures.outcomes import (
     MOST_BARS,
     Outcomes,
@@ -33,17 +34,20 @@ def plot_data(run: Run, columns: Sequence[str] | None = None) -> Figure:
     """The data with EM's fit and, for a comparison, the posterior's.
 
     One column gives a histogram, and more give each pair of them. By default these are the four
-    that separate the components best.
+    that separate the components best. Items alone give `plot_profiles`.
 
     Parameters
     ----------
     run : what `fit`, `compare` or `select` returned, or `load` opened.
     columns : the names of those to show instead.
     """
-    names = Outcomes.of(run).names
-    if columns is not None and (not len(columns) or set(columns) - set(names)):
-        raise InputError(f"Give a list of the columns {list(names)}.")
-    chosen = telling_columns(run) if columns is None else [names.index(name) for name in columns]
+    outcomes = Outcomes.of(run)
+    if not outcomes.numeric:
+        return plot_profiles(run, columns)
+    places = {outcomes.names[place]: place for place in outcomes.numeric}
+    if columns is not None and (not len(columns) or set(columns) - set(places)):
+        raise InputError(f"Give a list of the columns {list(places)}.")
+    chosen = telling_columns(run) if columns is None else [places[name] for name in columns]
     return pairs(run, chosen) if len(chosen) > 1 else _histogram(run, chosen[0])
 
 
@@ -51,12 +55,13 @@ def _histogram(run: Run, column: int) -> Figure:
     em, outcomes = fit_of(run), Outcomes.of(run)
     values, counts = outcomes(em.mixture.rows.values)[:, column], em.mixture.rows.weights
     values, counts = values[np.isfinite(values)], counts[np.isfinite(values)]
+    whole = outcomes.is_whole(column)
     most = MOST_BARS // 2 if outcomes.per else MOST_BARS  # ratios heap at simple fractions
-    bars = most if outcomes.whole else int(np.clip(3 * np.sqrt(em.data.n_obs), 8, most))
-    edges = bin_edges(values, bars, outcomes.whole)
+    bars = most if whole else int(np.clip(3 * np.sqrt(em.data.n_obs), 8, most))
+    edges = bin_edges(values, bars, whole)
     observed = np.histogram(values, edges, weights=counts)[0]
     draws = some_draws(run, DRAWS) if isinstance(run, Compared) else []
-    smooth = em.family.continuous and not em.family.roles
+    smooth = not whole and not em.family.roles
     x, parts, posterior = (_densities if smooth else _frequencies)(run, column, edges, draws)
     parts, posterior = parts * counts.sum(), posterior * counts.sum()
 
@@ -72,7 +77,7 @@ def _histogram(run: Run, column: int) -> Figure:
         band = np.quantile(posterior, [0.025, 0.975], axis=0)
         key["its 95% band"], _ = ax.plot(x, band.T, ":", color=INK, linewidth=0.7)
     ax.set(xlabel=label(outcomes.names[column], 50), ylabel="rows", ylim=(0, top))
-    ax.xaxis.set_major_locator(ticks(integer=outcomes.whole))
+    ax.xaxis.set_major_locator(ticks(integer=whole))
     legend(figure, key)
     return figure
 

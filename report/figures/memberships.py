@@ -31,7 +31,8 @@ def along_one_column(run: Run) -> bool:
     """Whether a row's membership is a curve over its first column."""
     outcomes = Outcomes.of(run)
     return (
-        len(outcomes.names) == 1
+        outcomes.numeric == [0]
+        and len(outcomes.names) == 1
         and not np.ptp(fit_of(run).mixture.rows.values[:, 1:], axis=0).any()
     )
 
@@ -61,7 +62,7 @@ def _drawn(run: Compared, rows: Array) -> Array:
 
 
 def _curves(ax: Axes, run: Run) -> dict:
-    em, whole = fit_of(run), Outcomes.of(run).whole
+    em, whole = fit_of(run), Outcomes.of(run).is_whole(0)
     seen = em.mixture.rows.values
     x = np.linspace(seen[:, 0].min(), seen[:, 0].max(), 200)
     x = np.unique(x.round() if whole else x)

@@ -11,6 +11,7 @@ from mixcheck.report.runs import Run, fit_of
 
 MOST_COLUMNS = 4
 MOST_BARS = 60
+CHECKED_ROWS = 10_000  # in a predictive check
 RANKING_ROWS = 5000  # on which the columns are ranked
 MOST_STEPS = 1e9  # across a column, below which its values don't count as rounded
 TINY = 1e-300
@@ -22,7 +23,6 @@ class Outcomes(NamedTuple):
     family: Family
     names: tuple[str, ...]
     per: str | None  # the role to divide by, if it differs from row to row
-    whole: bool  # whether every outcome is a whole number
 
     @classmethod
     def of(cls, run: Run) -> "Outcomes":
@@ -30,14 +30,24 @@ class Outcomes(NamedTuple):
         family, names = em.family, em.data.responses
         for role, values in family.split(em.mixture.rows.values).given.items():
             if len(names) == 1 and np.ptp(values) and values.min() >= 0:
-                return cls(family, (f"{names[0]} / {role}",), per=role, whole=False)
-        return cls(family, names, per=None, whole=not family.continuous)
+                return cls(family, (f"{names[0]} / {role}",), per=role)
+        return cls(family, names, per=None)
+
+    @property
+    def numeric(self) -> list[int]:
+        """The places of those that aren't items."""
+        return [
+            place for place in range(len(self.names)) if place not in self.family.levels_by_place
+        ]
+
+    def is_whole(self, place: int) -> bool:
+        return self.per is None and not self.family.part_with(place).family.continuous
 
     def __call__(self, values: Array) -> Array:
         """(rows, outcomes). 0 of 0 tosses is NaN."""
         responses, given = self.family.split(values)
         if self.per is None:
-            return responses.astype(np.int64) if self.whole else responses
+            return responses
         divisor = given[self.per][:, None]
         return responses / np.where(divisor > 0, divisor, np.nan)
 
@@ -52,17 +62,18 @@ def some_rows(em: Fit, most: int) -> Array:
 
 
 def telling_columns(run: Run, most: int = MOST_COLUMNS) -> list[int]:
-    """The outcomes whose variance the components explain best, in the data's order."""
+    """The numeric outcomes whose variance the components explain best, in the data's order."""
     em, outcomes = fit_of(run), Outcomes.of(run)
-    if len(outcomes.names) <= most:
-        return list(range(len(outcomes.names)))
+    if len(outcomes.numeric) <= most:
+        return outcomes.numeric
     rows = some_rows(em, RANKING_ROWS)
-    values, gamma = outcomes(rows), em.mixture.memberships(em.theta, rows).responsibilities
+    values = outcomes(rows)[:, outcomes.numeric]
+    gamma = em.mixture.memberships(em.theta, rows).responsibilities
     centred = np.ma.filled(np.ma.masked_invalid(values).anom(axis=0), 0)
     sums = gamma.T @ centred
     between = (sums**2 / (gamma.sum(axis=0)[:, None] + TINY)).sum(axis=0)
     explained = between / (centred.var(axis=0) + TINY)
-    return sorted(np.argsort(-explained, stable=True)[:most].tolist())
+    return sorted(outcomes.numeric[i] for i in np.argsort(-explained, stable=True)[:most])
 
 
 def bin_edges(values: Array, most: int, whole: bool) -> Array:

@@ -1,5 +1,6 @@
 """Rows of several columns, a pair at a time, with ellipses where the components are Gaussian."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from mixcheck.data import Array, Indices
-from mixcheck.em import Gaussian, Parameters
+from mixcheck.em import Family, Gaussian, Parameters
 from mixcheck.models.datatree import stored_draws
 from mixcheck.models.memberships import SURE
 from mixcheck.report.figures.draws import some_draws, stored
@@ -32,7 +33,7 @@ def pairs(run: Run, columns: list[int]) -> Figure:
     rows = em.mixture.product.subsample(POINTS, seed=0).values
     values, (labels, doubtful) = outcomes(rows), _labels(run, rows)
     size = float(np.clip(70 / np.sqrt(len(rows) * side), 1.8, 5))
-    layers = _ellipse_layers(run) if isinstance(em.family, Gaussian) else {}
+    layers = _ellipse_layers(run) if has_ellipses(em.family, columns) else {}
 
     width = WIDTH if side == 1 else WIDTH + 0.8
     figure, axes = panels(side, side, width=width, height=0.82 * width, gap=(0.12, 0.12))
@@ -49,12 +50,16 @@ def pairs(run: Run, columns: list[int]) -> Figure:
         (rings,) = ax.plot(
             *points[doubtful].T, "o", mfc="none", mec=INK, mew=size / 6, ms=1.8 * size, **dots
         )
-        for parameters, style in layers.values():
-            _add_ellipses(ax, parameters, pair, style)
+        is_gaussian = has_ellipses(em.family, pair)
+        for fits, style in layers.values() if is_gaussian else ():
+            _add_ellipses(ax, [_ellipses(em.family, each, pair) for each in fits], style)
         if across == down:
             for k in np.unique(labels):
-                outline = _ellipses(em.parameters, pair)[k] if layers else points[labels == k]
-                tag(ax, k, *outline[outline[:, 1].argmax()])
+                outline = points[(labels == k) & ~np.isnan(points).any(axis=1)]
+                if is_gaussian:
+                    outline = _ellipses(em.family, em.parameters, pair)[k]
+                if len(outline):
+                    tag(ax, k, *outline[outline[:, 1].argmax()])
         x_name, y_name = (label(outcomes.names[i], 50 // side) for i in pair)
         ax.set(xlabel=x_name, ylabel=y_name)
         ax.label_outer()
@@ -65,6 +70,12 @@ def pairs(run: Run, columns: list[int]) -> Figure:
     }
     legend(figure, key | {"in doubt": rings})
     return figure
+
+
+def has_ellipses(family: Family, columns: list[int]) -> bool:
+    """Whether any two of these columns are jointly Gaussian."""
+    parts = combinations(map(family.part_with, columns), 2)
+    return any(one == other and isinstance(one.family, Gaussian) for one, other in parts)
 
 
 def _labels(run: Run, rows: Array) -> tuple[Indices, NDArray[np.bool_]]:
@@ -91,15 +102,17 @@ def _ellipse_layers(run: Run) -> dict[str, tuple[list[Parameters], dict[str, Any
     return layers
 
 
-def _ellipses(parameters: Parameters, pair: list[int]) -> Array:
+def _ellipses(family: Family, model: Parameters, columns: list[int]) -> Array:
     """(K, points, 2)"""
+    part = family.part_with(columns[0])
+    parameters, pair = part.own(model), np.subtract(columns, part.places.start or 0)
     variances, directions = np.linalg.eigh(parameters["covariance"][:, pair][:, :, pair])
     roots = directions * np.sqrt(variances.clip(0))[:, None]
     return parameters["mean"][:, None, pair] + (roots @ CIRCLE).mT
 
 
-def _add_ellipses(ax: Axes, fits: list[Parameters], pair: list[int], style: dict[str, Any]) -> None:
-    outlines = [outline for parameters in fits for outline in _ellipses(parameters, pair)]
-    colours = [colour(k) for k in range(len(fits[0]["mean"]))]  # repeated for each fit
+def _add_ellipses(ax: Axes, fits: list[Array], style: dict[str, Any]) -> None:
+    outlines = [outline for ellipses in fits for outline in ellipses]
+    colours = [colour(k) for k in range(len(fits[0]))]  # repeated for each fit
     # One wild draw mustn't shrink the data to a dot.
     ax.add_collection(LineCollection(outlines, colors=colours, **style), autolim=len(fits) == 1)

@@ -23,12 +23,20 @@ from mixcheck.report.figures.bridge import (
     tree,
 )
 from mixcheck.report.figures.draws import compared, some_draws, stored, telling, thinning
-from mixcheck.report.figures.outcomes import MOST_BARS, Outcomes, some_rows, telling_columns
+from mixcheck.report.figures.items import plot_item_pairs
+from mixcheck.report.figures.outcomes import (
+    CHECKED_ROWS,
+    MOST_BARS,
+    Outcomes,
+    some_rows,
+    telling_columns,
+)
 from mixcheck.report.runs import Compared
 from mixcheck.report.style import (
     GREY,
     INK,
     MOST_DOTS,
+    SILVER,
     ignoring,
     label,
     legend,
@@ -37,36 +45,41 @@ from mixcheck.report.style import (
     ticks,
 )
 
-CHECKED_ROWS = 10_000
 CURVES, ROOTOGRAM_DRAWS = 20, 200
 LOO_DRAWS = 2000  # in all
 REWEIGHTED_DRAWS = 4000  # a chain
 FEW_VALUES = 15  # a column with fewer distinct ones has no smooth density
 UNSEEN = 1e-6  # a change in the log prior that no figure could show
-SILVER = "#aab2bb"
 
 
 @styled()
 def plot_predictive(run: Compared) -> Figure:
     """The data against data simulated from posterior draws, in up to two columns.
 
+    Items alone give `plot_item_pairs`.
+
     Parameters
     ----------
     run : what `compare` returned, or `load` opened.
     """
     outcomes, columns = Outcomes.of(compared(run)), telling_columns(run, 2)
+    if not columns:
+        return plot_item_pairs(run)
+    whole = all(map(outcomes.is_whole, columns))
     rows = outcomes.informative(some_rows(run.em, CHECKED_ROWS))
     rng = stream(0, "report")
     rows = completed(rows, run.em.mixture, run.em.theta, rng)
     observed = outcomes(rows)[:, columns]
-    countable = outcomes.whole and observed.max() > 1 and np.ptp(observed) <= MOST_BARS
+    countable = whole and observed.max() > 1 and np.ptp(observed) <= MOST_BARS
     replicas = np.array(
         [
             outcomes(rows_like(rows, run.em.family, draw, rng))[:, columns]
             for draw in some_draws(run, ROOTOGRAM_DRAWS if countable else CURVES)
         ]
     )
-    lumpy = outcomes.whole or min(len(np.unique(column)) for column in observed.T) < FEW_VALUES
+    if whole:  # which ArviZ tells by the type
+        observed, replicas = observed.astype(np.int64), replicas.astype(np.int64)
+    lumpy = whole or min(len(np.unique(column)) for column in observed.T) < FEW_VALUES
     figure, axes = stacked([""] * len(columns), top=0.35)
     for i, ax in enumerate(axes):
         data = tree(
@@ -75,7 +88,7 @@ def plot_predictive(run: Compared) -> Figure:
         )
         key = _rootogram(data, ax) if countable else _curves(data, ax, "ecdf" if lumpy else "kde")
         ax.set_xlabel(label(outcomes.names[columns[i]], 50))
-        ax.xaxis.set_major_locator(ticks(integer=outcomes.whole))
+        ax.xaxis.set_major_locator(ticks(integer=whole))
     legend(figure, key)
     return figure
 

@@ -20,7 +20,7 @@ from mixcheck.report.figures.bridge import (
     tree,
 )
 from mixcheck.report.figures.draws import compared, stored, telling, thinning
-from mixcheck.report.figures.outcomes import telling_columns
+from mixcheck.report.figures.outcomes import TINY
 from mixcheck.report.runs import Compared
 from mixcheck.report.style import GREY, INK, colour, ignoring, label, legend, panels, styled, ticks
 
@@ -86,9 +86,12 @@ def _traces(run: Compared) -> dict[str, Array]:
     em = run.em
     title, location = em.family.location, stored(run, "posterior", em.family.location)
     if location.ndim > 3:
-        (column,) = telling_columns(run, 1)
-        title += f" of {label(em.data.columns[column])}"
-        location = location.reshape(*location.shape[:3], em.mixture.d, -1)[..., column, 0]
+        between, within = location.mean(axis=(0, 1)).var(axis=0), location.var(axis=(0, 1)).sum(0)
+        estimated = em.mixture.entries[title].any(axis=0)
+        apart = np.where(estimated, between / (within + TINY), -1)
+        places: tuple = np.unravel_index(apart.argmax(), apart.shape)
+        location = location[(..., *places)]
+        title += f" of {', '.join(map(label, em.mixture.labels(title, places)))}"
     if not em.mixture.has_free_weights:
         return {title: location}
     return {"weight": stored(run, "posterior", "weight"), title: location}

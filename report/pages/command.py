@@ -1,6 +1,5 @@
 """The command, or the Python, that makes a run again."""
 
-from dataclasses import asdict
 from itertools import groupby
 
 import numpy as np
@@ -19,7 +18,7 @@ def command(run: Run) -> str:
 
 
 def _python(run: Run) -> str:
-    em, kind = fit_of(run), type(fit_of(run).family)
+    em = fit_of(run)
     if isinstance(run, Compared):
         module, function, saved = "compare", "compare", "saved.em"
     elif isinstance(run, Selected):
@@ -29,8 +28,7 @@ def _python(run: Run) -> str:
 
     # A file may have moved or changed, and an array had no name, but a run's folder has its rows.
     data = repr(em.data.source) if _is_example(em.data) else f"{saved}.data"
-    family = ", ".join(f"{name}={value!r}" for name, value in em.family.options.items())
-    arguments = [data, f"{kind.__name__}({family})"]
+    arguments = [data, repr(em.family)]
     arguments += [f"{name}={value!r}" for name, value in _options(run).items()]
     given = isinstance(run, Compared) and run.given
     if given:
@@ -39,9 +37,11 @@ def _python(run: Run) -> str:
     if has_own_draws:  # the user's model can't be saved, but its draws are
         arguments.append("idata=saved.idata")
 
-    home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
     loads = given or has_own_draws or data.startswith(saved)
-    imports = [(f"mixcheck.{module}", function), (home, kind.__name__)]
+    imports = [(f"mixcheck.{module}", function)]
+    for kind in {type(em.family), *(type(part.family) for part in em.family.parts)}:
+        home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
+        imports.append((home, kind.__name__))
     if loads:
         imports.append(("mixcheck.compare", "load"))
     lines = [
@@ -65,8 +65,8 @@ def _options(run: Run) -> dict[str, object]:
     if isinstance(run, Compared) and run.bootstrap:
         options["bootstrap"] = run.bootstrap["replicates"]
     if isinstance(run, Compared) and run.prior:
-        usual = asdict(prior_for(em.family))
-        changed = {name: v for name, v in asdict(run.prior).items() if v != usual.get(name)}
+        usual = prior_for(em.family).numbers
+        changed = {name: v for name, v in run.prior.numbers.items() if v != usual.get(name)}
         options |= {"prior": changed} if changed else {}
         options |= {"sampler": "pymc"} if run.posterior["sampler"] == "pymc" else {}
         options |= {name: run.posterior[name] for name in SAMPLER_SETTINGS}
@@ -79,4 +79,8 @@ def _is_example(data: Observations) -> bool:
     if not example_named(data.source):
         return False
     whole = observe(data.source)
-    return whole.columns == data.columns and np.array_equal(whole.values, data.values)
+    return (
+        whole.columns == data.columns
+        and not data.levels
+        and np.array_equal(whole.values, data.values)
+    )

@@ -7,17 +7,19 @@ import numpy as np
 
 import mixcheck.report.figures as figures
 from mixcheck.data.progress import progress
-from mixcheck.em import Fit, Gaussian, Parameters
+from mixcheck.em import Fit, Parameters
+from mixcheck.em.inference.latent_classes import LEAST_EFFECT
 from mixcheck.em.saving import installed_versions
 from mixcheck.models.diagnostics import LEAST_ESS, MOST_R_HAT
 from mixcheck.models.loo import GOOD_PARETO_K, TooFewDraws
 from mixcheck.models.memberships import SURE
 from mixcheck.report.figures.draws import entries, stored
+from mixcheck.report.figures.items import MOST_LINES, profile_lines
 from mixcheck.report.figures.memberships import along_one_column
-from mixcheck.report.figures.outcomes import MOST_COLUMNS, Outcomes
-from mixcheck.report.figures.pairs import POINTS
+from mixcheck.report.figures.outcomes import CHECKED_ROWS, MOST_COLUMNS, Outcomes, telling_columns
+from mixcheck.report.figures.pairs import POINTS, has_ellipses
 from mixcheck.report.figures.parameters import shown_parameters
-from mixcheck.report.figures.predictive import CHECKED_ROWS, quick_loo
+from mixcheck.report.figures.predictive import quick_loo
 from mixcheck.report.figures.sampler import sampler_order
 from mixcheck.report.pages.command import command
 from mixcheck.report.pages.study import render_study
@@ -26,6 +28,7 @@ from mixcheck.report.runs import Compared, Run, Selected, Studied, fit_of, rows_
 
 OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
 MOST_LISTED = 12  # optima, or modes
+MOST_PAIRS = 6  # of items
 
 
 def render(run: Run | Studied) -> str:
@@ -47,6 +50,7 @@ def render(run: Run | Studied) -> str:
 def _about_fit(run: Run) -> dict[str, Any]:
     em, outcomes = fit_of(run), Outcomes.of(run)
     location = em.family.location
+    first = em.mixture.labels(location, [0] * len(em.family.dims[location]))
     optima = [o.summary() | _outline(em, o.parameters) for o in em.optima[:MOST_LISTED]]
     return {
         "run": run,
@@ -57,16 +61,27 @@ def _about_fit(run: Run) -> dict[str, Any]:
         "outcomes": outcomes,
         "has_repeats": em.data.counts is not None and em.data.counts.max() > 1,
         "has_gaps": em.data.missing_cells.any(),
-        "gaussian": isinstance(em.family, Gaussian),
+        "gaussian": has_ellipses(em.family, telling_columns(run)),
         "most_columns": MOST_COLUMNS,
         "subsampled": len(em.mixture.rows.values) > 2 * POINTS,
         "along_one_column": along_one_column(run),
         "sure": SURE,
         "optima": optima,
-        "location": location + (f" of {em.data.columns[0]}" if em.family.dims[location] else ""),
+        "location": f"{location} of {', '.join(first)}" if first else location,
         "versions": em.versions or installed_versions(),
         "command": command(run),
         **_parameter_rows(run),
+        **(_about_items(em) if em.data.levels else {}),
+    }
+
+
+def _about_items(em: Fit) -> dict[str, Any]:
+    return {
+        "profile_is_cut": len(profile_lines(em)) == MOST_LINES,
+        "open_levels": MOST_LINES,
+        "most_rows": MOST_ROWS,
+        "most_pairs": MOST_PAIRS,
+        "least_effect": LEAST_EFFECT,
     }
 
 

@@ -225,9 +225,9 @@ def test_a_gaussian_has_no_trials(option):
 def test_a_missing_value_code_is_named_and_can_be_declared(column, code):
     frame = FAITHFUL.astype(float)
     frame.loc[[3, 50, 90], column] = code
-    with pytest.raises(InputError, match=f"'{column}' at rows 3, 50, 90.*--missing {code} "):
+    with pytest.raises(InputError, match=f"'{column}' at rows 3, 50, 90.*--missing {code};"):
         observe(frame)
-    assert f"--missing {code} " in observe(frame.to_numpy()).notes[0]
+    assert f"--missing {code};" in observe(frame.to_numpy()).notes[0]
     data = observe(frame, missing=code, drop_missing=True)
     assert_array_equal(data.values, FAITHFUL.drop([3, 50, 90]))
     assert_array_equal(observe(frame, missing="none").values, frame)

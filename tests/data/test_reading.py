@@ -166,10 +166,15 @@ def test_every_blank_cell_is_kept_or_dropped():
     assert "Dropped 24 of 300 rows" in data.notes[0]
 
 
-@pytest.mark.parametrize("fault", ["1.5,oops", "1.5,", "1.5,2,3"])
+@pytest.mark.parametrize("fault", ["1.5,oops", "1.5,2,3"])
 def test_a_fault_deep_in_a_long_file_is_found(saved, fault):
     with pytest.raises(InputError, match=r"[Ll]ine 300003\b"):
         observe(saved("x,y\n" + BODY * 100_000 + f"\n{fault}\n" + BODY))
+
+
+def test_a_missing_cell_deep_in_a_long_file_is_found(saved):
+    data = observe(saved("x,y\n" + BODY * 100_000 + "\n1.5,\n" + BODY))
+    assert data.lines[np.isnan(data.values[:, 1])].tolist() == [300003]
 
 
 def test_a_workbook_reads_like_text(tmp_path):

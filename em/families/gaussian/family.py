@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtri, fdtrc
 
 from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.data.names import listed
 from mixcheck.data.observations import has_gaps
 from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.family import Family, Finding, Given
@@ -25,6 +26,8 @@ ISOLATED = 1e-4  # the chance that another component throws a row as far as a re
 FEW_ROWS = 5  # times the least that a component needs
 THIN = 0.1  # as a share of the other components' width in the same direction
 RIDGE_EXCESS = 2.0  # times the data's variance, which the components' can't reach without a ridge
+FEW_VALUES, ROWS_A_VALUE = 10, 3  # whole numbers so few, and so often repeated, may be codes
+SCREENED_ROWS = 1000
 
 
 @cache
@@ -37,6 +40,14 @@ def _kernels(structure: Covariance, d: int) -> ClosedForm:
 def _parameters(structure: Covariance) -> dict[str, Parameter]:
     covariance = CovarianceMatrix(structure=structure, shared=structure.shared)
     return {"mean": MeanVector(), "covariance": covariance}
+
+
+def _looks_coded(data: Observations, column: int) -> bool:
+    for values in (data.values[:SCREENED_ROWS, column], data.values[:, column]):
+        distinct = np.unique(values[~np.isnan(values)])
+        if len(distinct) > min(FEW_VALUES, data.n_obs / ROWS_A_VALUE) or (distinct % 1).any():
+            return False
+    return True
 
 
 @dataclass(frozen=True, init=False)
@@ -183,6 +194,16 @@ class Gaussian(Family):
 
     def spread_advice(self, wider: bool) -> str:
         return f"{self.covariance.name.capitalize()} covariances don't allow that: use full ones."
+
+    def notes(self, data: Observations) -> list[str]:
+        may_be_whole = np.flatnonzero(~(data.values[0] % 1 > 0)).tolist()
+        coded = [data.columns[place] for place in may_be_whole if _looks_coded(data, place)]
+        if not coded:
+            return []
+        return [
+            f"Only a few whole values occur in {listed(coded)}, which a Gaussian suits poorly. Fit "
+            "codes or ratings with --categorical, and leave a known class out with --columns."
+        ]
 
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
         """Catch a fixed ridge: at any optimum, the components' variance is within the data's."""

@@ -20,14 +20,17 @@ def without_codes(data: Observations, codes: list[str]) -> Observations:
     """With NaN for each code that is a number."""
     for code in codes:
         with suppress(ValueError):
-            number = float(code.replace("−", "-").replace(",", "."))
-            data = replace(data, values=np.where(data.values == number, np.nan, data.values))
+            is_code = data.values == float(code.replace("−", "-").replace(",", "."))
+            is_code[:, list(data.levels_by_place)] = False  # those are places, and not numbers
+            data = replace(data, values=np.where(is_code, np.nan, data.values))
     return data
 
 
 def with_codes_named(data: Observations, *, ask: bool) -> Observations:
     """Note each suspect number. If `ask`, refuse one that repeats, as outliers don't."""
     for name, values in zip(data.columns, data.values.T, strict=True):
+        if name in data.levels:
+            continue
         for code in USUAL_CODES.intersection([np.fmin.reduce(values), np.fmax.reduce(values)]):
             rows = np.flatnonzero(values == code)
             rest = values[~(np.isin(values, list(USUAL_CODES)) | np.isnan(values))]

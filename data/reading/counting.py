@@ -6,10 +6,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mixcheck.data.arrays import as_floats
 from mixcheck.data.errors import InputError
 from mixcheck.data.names import fold, listed
 from mixcheck.data.observations import Observations
+from mixcheck.data.reading.arrays import as_floats
 from mixcheck.data.validation import LARGEST_COUNT
 
 

@@ -30,6 +30,14 @@ def as_floats(X: object, what: str) -> Array:
     return floats
 
 
+def holds_words(X: object) -> bool:
+    """Whether an array or a list has anything but numbers."""
+    try:
+        return np.asarray(X).dtype.kind in "OU" and np.ndim(X) in (1, 2)  # type: ignore[arg-type]
+    except ValueError:  # its rows differ in length, which `as_floats` will say
+        return False
+
+
 def from_array(X: ArrayLike) -> Observations:
     values = as_floats(X, "The data")
     if values.ndim > 2:
@@ -46,4 +54,5 @@ def pick_columns(data: Observations, choice: Choice) -> Observations:
     if places == list(range(len(data.columns))) and not choice.roles:
         return replace(data, columns=names)
     values = data.values.take(places, axis=1)
-    return replace(data, values=values, columns=names, roles=(), failures=None)
+    levels = {name: data.levels[name] for name in names if name in data.levels}
+    return replace(data, values=values, columns=names, roles=(), failures=None, levels=levels)

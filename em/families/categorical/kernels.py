@@ -1,0 +1,119 @@
+"""Latent classes: within a class, item j takes its level l with chance p(j, l), whatever the rest.
+
+    log f(row) = Σⱼ log p(j, the row's answer to j)
+    M-step:  pₖ(j, l) = Σ γₖ · [the answer to j is l] / Σ γₖ · [j was answered]
+
+A component is a logit for each level, item after item, with each item's last at 0. Its statistics
+are the expected tallies of the levels, in the same places. A missing answer is no level, and so
+drops out of both formulas.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mixcheck.data import Array
+from mixcheck.em.engine.kernels import Block, Expected
+from mixcheck.em.engine.native.compiled import IntegerVector, helper
+from mixcheck.em.engine.native.packing import unpack
+from mixcheck.em.engine.native.vectormath import exp, log
+from mixcheck.em.families.parameters import BOUNDARY
+
+NO_ANSWER = -1.0
+NEVER = math.exp(-BOUNDARY)  # the least probability, which reads as 0
+# A step of EM only multiplies a probability, so from near 0 it gains too little to be noticed, and
+# the loop would stop short. A tally that is growing is therefore lifted to so many rows.
+FOOTHOLD = 1e-4
+
+
+class Items(NamedTuple):
+    starts: IntegerVector  # (d + 1,): item j's levels have the places from starts[j]
+
+
+@helper
+def log_probabilities(logits: Array, starts: IntegerVector) -> Array:
+    """log p: each logit, less the log of its item's Σ exp(logit)."""
+    log_p, odds = np.empty(len(logits)), np.empty(len(logits))
+    for item in range(len(starts) - 1):
+        largest = -math.inf
+        for place in range(starts[item], starts[item + 1]):
+            largest = max(largest, logits[place])
+        for place in range(starts[item], starts[item + 1]):
+            log_p[place] = logits[place] - largest
+    for place in range(len(odds)):  # in one loop, so that it vectorises
+        odds[place] = exp(log_p[place])
+    for item in range(len(starts) - 1):
+        log_total = log(_total(odds, starts, item))
+        for place in range(starts[item], starts[item + 1]):
+            log_p[place] -= log_total
+    return log_p
+
+
+@helper
+def _total(by_level: Array, starts: IntegerVector, item: int) -> float:
+    total = 0.0
+    for place in range(starts[item], starts[item + 1]):
+        total += by_level[place]
+    return total
+
+
+def log_density(logits: Array, block: Block, out: Array) -> None:
+    """logits (levels of all the items,), and out (rows,)."""
+    starts = unpack(Items, block.settings).starts
+    log_p = log_probabilities(logits, starts)
+    for row in range(len(out)):
+        out[row] = 0.0
+    for item, answers in enumerate(block.columns):
+        for place in range(starts[item], starts[item + 1]):
+            level, if_chosen = float(place - starts[item]), log_p[place]
+            for row in range(len(out)):
+                out[row] += if_chosen if answers[row] == level else 0.0
+
+
+def accumulate(logits: Array, block: Block, gamma: Array, tallies: Array) -> None:
+    """How often this class is expected to have given each answer. gamma (rows,)."""
+    starts = unpack(Items, block.settings).starts
+    for item, answers in enumerate(block.columns):
+        for place in range(starts[item], starts[item + 1]):
+            level, tally = float(place - starts[item]), 0.0
+            for row in range(len(gamma)):
+                tally += gamma[row] * (answers[row] == level)
+            tallies[place] += tally
+
+
+def maximise(expected: Expected, out: Array) -> None:
+    """p = tally / the item's total, so a logit is log(tally / the last level's). out (K, P)."""
+    starts = unpack(Items, expected.settings).starts
+    for k, tallies in enumerate(expected.sums):
+        log_p = log_probabilities(expected.components[k], starts)
+        for item in range(len(starts) - 1):
+            places = range(starts[item], starts[item + 1])
+            answered = _total(tallies, starts, item)
+            for place in places:
+                if answered == 0:  # then any probabilities are as good as these
+                    out[k, place] = log_p[place]
+                    continue
+                p = tallies[place] / answered
+                if tallies[place] < FOOTHOLD and p > exp(log_p[place]) and answered >= 1:
+                    p = FOOTHOLD / answered
+                out[k, place] = -BOUNDARY if p < NEVER else math.log(p)
+            last = out[k, starts[item + 1] - 1]
+            for place in places:
+                out[k, place] -= last
+
+
+def score(expected: Expected, out: Array) -> None:
+    """out (K, P)."""
+    starts = unpack(Items, expected.settings).starts
+    for k, tallies in enumerate(expected.sums):
+        add_score(log_probabilities(expected.components[k], starts), tallies, starts, out[k])
+
+
+@helper
+def add_score(log_p: Array, tallies: Array, starts: IntegerVector, out: Array) -> None:
+    """The gradient of Σ tally · log p by each logit: tally − the item's total · p."""
+    for item in range(len(starts) - 1):
+        answered = _total(tallies, starts, item)
+        for place in range(starts[item], starts[item + 1]):
+            out[place] += tallies[place] - answered * exp(log_p[place])

@@ -1,0 +1,121 @@
+"""The prior for latent classes: a Dirichlet on each item's probabilities in each class."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from mixcheck.data import Array
+from mixcheck.em import Categorical, Mixture
+from mixcheck.em.engine.kernels import Expected
+from mixcheck.em.engine.native.compiled import IntegerVector, Packed, Submatrix, Vector
+from mixcheck.em.engine.native.packing import pack, unpack
+from mixcheck.em.families.categorical.kernels import add_score, log_probabilities
+from mixcheck.em.families.categorical.parameters import LevelProbabilities
+from mixcheck.models.families.distributions import Distribution
+from mixcheck.models.families.prior import Prior, PriorKernels
+
+MOST_PSEUDO_ROWS = 4.0  # that the default prior is worth for an item, however many its levels
+
+
+class PseudoTallies(NamedTuple):
+    starts: IntegerVector  # of each item's levels
+    alpha: Vector  # for each level
+
+
+def log_prior(components: Submatrix, settings: Packed, gradient: Submatrix) -> float:
+    """Σ α log p, with the Jacobian: the log-likelihood of α rows at each level."""
+    prior, total = unpack(PseudoTallies, settings), 0.0
+    for k in range(len(components)):
+        log_p = log_probabilities(components[k], prior.starts)
+        add_score(log_p, prior.alpha, prior.starts, gradient[k])
+        for place, alpha in enumerate(prior.alpha):
+            total += alpha * log_p[place]
+    return total
+
+
+def add_pseudo_statistics(expected: Expected, settings: Packed) -> None:
+    prior = unpack(PseudoTallies, settings)
+    for k in range(len(expected.sums)):
+        for place, alpha in enumerate(prior.alpha):
+            expected.sums[k, place] += alpha
+
+
+@dataclass(frozen=True, eq=False)
+class Dirichlets(Distribution):
+    """PyMC has no ragged variables, so unlike items get one for each number of levels."""
+
+    k: int
+    kind: LevelProbabilities
+    alpha: Array  # for each item
+
+    def _groups(self, name: str) -> dict[str, tuple[np.ndarray, int]]:
+        """By the variable's name: its items, and their number of levels."""
+        sizes = np.unique(self.kind.sizes).tolist()
+        return {
+            f"{name}_of_{size}" if len(sizes) > 1 else name: (self.kind.sizes == size, size)
+            for size in sizes
+            if size > 1
+        }
+
+    def declare(self, name: str, dims: tuple[str, ...] | None) -> Any:
+        import pymc as pm
+
+        padded = pm.math.as_tensor(np.tile(self.kind.is_level.astype(float), (self.k, 1, 1)))
+        for variable, (items, size) in self._groups(name).items():
+            alpha = np.tile(self.alpha[items, None], (self.k, 1, size))
+            if variable == name:
+                return pm.Dirichlet(name, alpha, dims=dims)
+            padded = padded[:, np.flatnonzero(items), :size].set(pm.Dirichlet(variable, alpha))
+        return pm.Deterministic(name, padded, dims=dims)
+
+    def free_values(self, name: str, values: Array) -> dict[str, Array]:
+        groups = self._groups(name)
+        return {variable: values[:, items, :size] for variable, (items, size) in groups.items()}
+
+    def describe(self, name: str) -> list[str]:
+        alphas = dict(sorted(zip(self.kind.sizes, self.alpha, strict=True)))
+        return [
+            f"{name} ~ Dirichlet({alpha:.3g}), for each item of {size} levels"
+            for size, alpha in alphas.items()
+            if size > 1
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoricalPrior(Prior):
+    """Each item's probabilities ~ Dirichlet(alpha), and weight ~ Dirichlet(concentration).
+
+    Parameters
+    ----------
+    alpha : as if each class had already given each level so many times. By default it is 1, which
+        is flat, or 4 / levels if that is less, so that many levels don't outweigh a small class.
+    concentration : as if each class had already made so many rows.
+    """
+
+    alpha: float | None = None
+
+    family: ClassVar = "categorical"
+
+    def _dirichlets(self, mixture: Mixture) -> Dirichlets:
+        assert isinstance(mixture.family, Categorical)
+        kind = mixture.family.kind
+        alpha = self.alpha or np.minimum(1, MOST_PSEUDO_ROWS / kind.sizes)
+        return Dirichlets(mixture.k, kind, np.full(len(kind.sizes), alpha, float))
+
+    def distributions(self, mixture: Mixture) -> dict[str, Distribution]:
+        return {"probability": self._dirichlets(mixture)}
+
+    def kernels(self, mixture: Mixture) -> PriorKernels:
+        prior = self._dirichlets(mixture)
+        tallies = PseudoTallies(prior.kind.starts, prior.alpha.repeat(prior.kind.sizes))
+        return PriorKernels(log_prior, add_pseudo_statistics, pack(tallies))
+
+    def marginal_log_density(self, values: Any, is_seen: Any, probability: Any) -> Any:
+        """Each row's indicators, times each class's log-probabilities."""
+        import pytensor.tensor as pt
+
+        k, items, levels = probability.shape
+        gives = pt.eq(values[..., None], pt.arange(levels)) * is_seen[..., None].astype(float)
+        log_p = pt.log(pt.maximum(probability, np.finfo(float).tiny))  # 0 × log 0 would be NaN
+        return gives.reshape((-1, items * levels)) @ log_p.reshape((k, items * levels)).T

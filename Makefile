@@ -16,7 +16,7 @@ demo: install
 	$(RUN) mixcheck demo
 
 test: install
-	$(RUN) pytest -n 2
+	$(RUN) pytest -n 2 --dist worksteal
 
 lint: install
 	$(RUN) ruff check .

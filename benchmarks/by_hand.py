@@ -41,9 +41,23 @@ def coin_model(X: np.ndarray, k: int) -> pm.Model:
     return model
 
 
+def class_model(X: np.ndarray, k: int) -> pm.Model:
+    items, levels = X.shape[1], int(X.max()) + 1
+    indicators = np.eye(levels)[X.astype(int)].reshape(len(X), -1)
+    with pm.Model() as model:
+        weight = pm.Dirichlet("weight", np.ones(k))
+        p = pm.Dirichlet("location", np.ones(levels), shape=(k, items, levels))
+        by_class = pm.math.log(weight) + indicators @ pm.math.log(p).reshape((k, -1)).T
+        pm.Potential("rows", pm.math.logsumexp(by_class, axis=1).sum())
+    return model
+
+
+MODELS = {"gaussian": gaussian_model, "binomial": coin_model, "categorical": class_model}
+
+
 def compiled_model(X: np.ndarray, family: str, location: np.ndarray) -> Any:
     """Every chain starts with its components at `location`, so none is trapped or relabelled."""
-    model = {"gaussian": gaussian_model, "binomial": coin_model}[family](X, len(location))
+    model = MODELS[family](X, len(location))
     return nutpie.compile_pymc_model(
         model, initial_points={"location": location}, jitter_rvs={model["weight"]}
     )

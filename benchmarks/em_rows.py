@@ -2,21 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
+from stepmix import StepMix
 
 from mixcheck.data import Array, observe
-from mixcheck.em import Gaussian, Parameters, Poisson, fit
+from mixcheck.em import Categorical, Gaussian, Parameters, Poisson, fit
 
 from benchmarks.lines import Check, Line, equal_likelihood, goal, likelihood_no_lower, race
 from benchmarks.measuring import REPEATS, Measured, best_of, with_peak
 from benchmarks.printing import duration, figure, megabytes
 from benchmarks.r_peers import missing, run_r
-from benchmarks.samples import Sample, coins, gaussians
+from benchmarks.samples import Sample, answers, coins, gaussians
 
 FEW_STEPS, MANY_STEPS = 2, 12
 
@@ -25,10 +27,11 @@ type Stepper = Callable[[Array, Parameters, int], Measured[float]]
 
 
 def our_steps(X: Array, start: Parameters, steps: int, repeats: int = REPEATS) -> Measured[float]:
+    family = Categorical() if "probability" in start else Gaussian()
     textbook = {"start": start, "max_iter": steps, "tol": 0, "accelerate": False}
     k = len(start["weight"])
-    fit(X, Gaussian(), k, **textbook)  # compiles
-    return best_of(lambda: fit(X, Gaussian(), k, **textbook).log_likelihood, repeats)
+    fit(X, family, k, **textbook)  # compiles
+    return best_of(lambda: fit(X, family, k, **textbook).log_likelihood, repeats)
 
 
 def mclust_steps(
@@ -49,6 +52,29 @@ def sklearn_steps(X: Array, start: Parameters, steps: int) -> Measured[float]:
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return _sklearn_fit(model, X)
+
+
+def stepmix_steps(X: Array, start: Parameters, steps: int) -> Measured[float]:
+    """It takes no start, so this is its own loop's body. It is quickest on indicators."""
+    k, items, levels = start["probability"].shape
+    X = np.eye(levels)[X.astype(int)].reshape(len(X), -1)
+    coding = {"integer_codes": False, "max_n_outcomes": levels, "total_outcomes": items * levels}
+    model = StepMix(
+        k, measurement="categorical", measurement_params=coding, max_iter=1, progress_bar=0
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        parameters = model.fit(X).get_parameters()
+    parameters["weights"] = start["weight"]
+    parameters["measurement"]["pis"] = start["probability"].reshape(k, items * levels)
+
+    def run() -> None:
+        model.set_parameters(deepcopy(parameters))
+        for _ in range(steps):
+            _, log_responsibilities = model._e_step(X)
+            model._m_step(X, np.exp(log_responsibilities))
+
+    seconds = best_of(run).seconds
+    return Measured(model.score(X) * len(X), seconds)
 
 
 def _sklearn_fit(model: GaussianMixture, X: Array) -> Measured[float]:
@@ -103,6 +129,14 @@ def step_with_gaps(rows: int, most_times: float) -> Iterator[Line]:
     )
 
 
+def class_step(rows: int, target: float) -> Iterator[Line]:
+    data = answers(rows, items=20, levels=4, k=5)
+    start = {"weight": np.full(5, 1 / 5), "probability": (data.truth["probability"] + 1 / 4) / 2}
+    ours, theirs = (_one_step(steps, data.values, start) for steps in (our_steps, stepmix_steps))
+    check = equal_likelihood(ours.value, theirs.value)
+    yield race(f"EM step, {data.size}", ours.seconds, "StepMix", theirs.seconds, target, check)
+
+
 def watermelon(target: float) -> Iterator[Line]:
     """The whole call on both sides, from the start in Zhou's textbook."""
     work, X = "100 EM steps, watermelon", observe("watermelon").values
@@ -137,6 +171,14 @@ def coin_fit(rows: int, target: float) -> Iterator[Line]:
     for peer in ("flexmix", "mixtools"):
         skipped = missing(f"Default fit, {data.size}", peer)
         yield skipped or _whole_fit(data, peer, run_r(peer, data.values, k=data.k), target)
+
+
+def class_fit(rows: int, target: float) -> Iterator[Line]:
+    """A tenth of the cells go missing by chance."""
+    data = answers(rows)
+    data.values[np.random.default_rng(0).random(data.values.shape) < 0.1] = np.nan
+    skipped = missing(f"Default fit, {data.size}", "poLCA")
+    yield skipped or _whole_fit(data, "poLCA", run_r("poLCA", data.values, k=data.k), target)
 
 
 def deaths(most_steps: int) -> Iterator[Line]:

@@ -38,6 +38,11 @@ peers <- list(
     y <- successes_and_failures(x)
     best_of(function() multmixEM(y, k = k)$loglik)
   },
+  poLCA = function(x, k) {
+    items <- as.data.frame(x + 1)
+    formula <- as.formula(sprintf("cbind(%s) ~ 1", toString(names(items))))
+    best_of(function() poLCA(formula, items, k, na.rm = FALSE, nrep = 10, calc.se = FALSE)$llik, 3)
+  },
 
   # Draws of the means, (chains, draws, K, columns), with every chain on its own core.
   bayesm = function(x, k, chains, tune, draws) {

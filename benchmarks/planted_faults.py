@@ -62,9 +62,11 @@ def moved_parameter(oracle: Fit, rng: Generator) -> Parameters | None:
     ]
     name, place = entries[rng.integers(len(entries))]
     values = fault[name]
+    if np.isnan(oracle.standard_errors[name][place]):
+        return None
     moved = values[place] + rng.choice([-4, 4]) * oracle.standard_errors[name][place]
-    if name == "weight":
-        values *= (1 - moved) / (1 - values[place])
+    if name in ("weight", "probability"):  # the others make room
+        values[place[:-1]] *= (1 - moved) / (1 - values[place])
         values[place] = moved
     else:  # with the entries that symmetry or the covariance structure ties to it
         values[np.isclose(values, values[place], rtol=1e-10, atol=0)] = moved

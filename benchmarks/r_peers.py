@@ -16,7 +16,7 @@ from benchmarks.lines import Line
 from benchmarks.measuring import PATIENCE, Measured, run_process
 
 SCRIPT = Path(__file__).with_name("peers.R")
-PACKAGES = ("mclust", "flexmix", "mixtools", "bayesm", "jsonlite")
+PACKAGES = ("mclust", "flexmix", "mixtools", "bayesm", "poLCA", "jsonlite")
 
 
 @cache
@@ -34,8 +34,8 @@ def _version(package: str) -> str:
 
 def missing(work: str, package: str) -> Line | None:
     """The line to print instead, if this peer can't run here."""
-    absent = [f"r-cran-{name}" for name in (package, "jsonlite") if not _version(name)]
-    advice = f"{package} skipped: `apt install {' '.join(absent)}`"
+    absent = [name for name in (package, "jsonlite") if not _version(name)]
+    advice = f"{package} skipped: R lacks {' and '.join(absent)}"
     return Line(work, "", advice) if absent else None
 
 

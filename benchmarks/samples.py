@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from mixcheck.data import EXAMPLES, Array, bag_of_coins, write_csv
-from mixcheck.em import Binomial, Family, Gaussian, Parameters, Poisson, simulate
+from mixcheck.em import Binomial, Categorical, Family, Gaussian, Parameters, Poisson, simulate
 
 OVERLAPPING, SEPARATED = 3.0, 6.0  # standard deviations between the nearest two means
 
@@ -26,6 +26,8 @@ class Sample(NamedTuple):
     def size(self) -> str:
         rows, d = self.values.shape
         shape = f"{rows:,} coin rows" if self.family == Binomial() else f"{rows:,} × {d}"
+        if self.family == Categorical():
+            shape += f" items of {self.truth['probability'].shape[2]} levels"
         return f"{shape}, K={self.k}"
 
     def write(self, path: Path) -> Path:
@@ -61,3 +63,11 @@ def coins(rows: int) -> Sample:
 def events(rows: int) -> Sample:
     truth = {"weight": np.array([0.5, 0.3, 0.2]), "rate": np.array([2.0, 9.0, 25.0])}
     return Sample(simulate(Poisson(), truth, rows).values, Poisson(), truth)
+
+
+def answers(rows: int, items: int = 12, levels: int = 4, k: int = 3) -> Sample:
+    """Latent classes of unequal size, whose profiles are drawn from Dirichlet(2)."""
+    rng, weight = np.random.default_rng(0), np.linspace(1, 2, k)
+    probability = rng.dirichlet(np.full(levels, 2), (k, items))
+    truth = {"weight": weight / weight.sum(), "probability": probability}
+    return Sample(simulate(Categorical(), truth, rows, seed=1).values, Categorical(), truth)

@@ -13,12 +13,14 @@ from numpy.random import Generator
 
 from mixcheck.compare.studies.replicate import Cell
 from mixcheck.data import Array
-from mixcheck.em import Binomial, Gaussian, Mixture, Poisson
+from mixcheck.em import Binomial, Categorical, Gaussian, Mixed, Mixture, Poisson
 from mixcheck.em.families.gaussian.structures import COVARIANCES
 from mixcheck.em.families.parameters import FIXED
 from mixcheck.models import prior_for
 
 KINDS = ("binomial", "poisson", *COVARIANCES)
+KINDS_WITH_ITEMS = ("categorical", "mixed")
+NEVER = 0.02  # a level with a lower chance than this gets none at all
 LEAST_ROWS, ROWS_A_PARAMETER, LEAST_RECALL = 40, 10, 0.9
 LEAST_RECOVERED = 0.75
 FEWEST_ROWS, MOST_ROWS = 100, 100_000
@@ -39,6 +41,17 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
         truth["p"] = rng.uniform(0.03, 0.97, k)
     elif kind == "poisson":
         family, truth["rate"] = Poisson(), 10 ** rng.uniform(-0.3, 2.5, k)
+    elif kind == "categorical":
+        family, truth["probability"] = _random_items(rng, k, int(rng.integers(5, 11)))
+    elif kind == "mixed":
+        items, truth["probability"] = _random_items(rng, k, int(rng.integers(1, 5)))
+        measured = random_cell(rng, k, str(rng.choice(list(COVARIANCES))))
+        truth = measured.parameters | truth | {"rate": 10 ** rng.uniform(-0.3, 1.3, k)}
+        *columns, count = range(truth["mean"].shape[1] + len(items.levels) + 1)
+        first_item = truth["mean"].shape[1]
+        family = Mixed(
+            {measured.family: columns[:first_item], items: columns[first_item:], Poisson(): count}
+        )
     else:
         family, d = Gaussian(kind), int(rng.integers(1, 6))
         roots = rng.normal(size=(k, d, d + 3)) * 2 ** rng.uniform(-1, 1, (k, 1, 1))
@@ -48,6 +61,17 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
         mean = rng.normal(size=(k, d)) * rng.uniform(1, 6) + rng.uniform(-100, 100, d)
         truth |= {"mean": mean * unit, "covariance": covariance * np.outer(unit, unit)}
     return Cell(kind, truth, 5000, family, prior_for(family), trials=trials)
+
+
+def _random_items(rng: Generator, k: int, d: int) -> tuple[Categorical, Array]:
+    """With 2 to 4 levels each. Probabilities of 0 are common."""
+    sizes, concentration = rng.integers(2, 5, d), rng.uniform(0.3, 1.5)
+    probability = np.zeros((k, d, sizes.max()))
+    for item, size in enumerate(sizes):
+        probability[:, item, :size] = rng.dirichlet(np.full(size, concentration), k)
+    probability[probability < NEVER] = 0
+    probability /= probability.sum(axis=2, keepdims=True)
+    return Categorical([range(size) for size in sizes]), probability
 
 
 def _recall(cell: Cell, rng: Generator) -> Array:

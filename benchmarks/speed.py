@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from mixcheck.data.progress import silence
 
 from benchmarks.em_rows import (
+    class_fit,
+    class_step,
     coin_fit,
     deaths,
     gaussian_fit,
@@ -22,7 +24,7 @@ from benchmarks.lines import Line
 from benchmarks.printing import print_cells, print_header, print_machine
 from benchmarks.process_rows import large_compare, whole_process
 from benchmarks.r_peers import r_versions
-from benchmarks.sampler_rows import coin_draws, gaussian_draws
+from benchmarks.sampler_rows import class_draws, coin_draws, gaussian_draws
 from benchmarks.samples import coins, gaussians
 
 
@@ -37,14 +39,17 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
         "step-10d": lambda: step(n(200_000), d=10, k=8, target=10),
         "step-50d": lambda: step(n(50_000), d=50, k=10, target=4),
         "step-missing": lambda: step_with_gaps(n(200_000), most_times=3),
+        "step-classes": lambda: class_step(n(100_000), target=8),
         "watermelon": lambda: watermelon(target=2),
         "fit-gaussian": lambda: gaussian_fit(n(1_000_000), target=2),
         "fit-coins": lambda: coin_fit(n(100_000), target=100),
+        "fit-classes": lambda: class_fit(n(2000), target=5),
         "deaths": lambda: deaths(most_steps=100),
         "draws-gaussian": lambda: gaussian_draws(n(3000), by_hand=8, bayesm=5),
         "draws-gaussian-large": lambda: gaussian_draws(n(30_000), by_hand=12, bayesm=7),
         "draws-coins": lambda: coin_draws(n(3000), by_hand=6),
         "draws-coins-large": lambda: coin_draws(n(100_000), by_hand=100),
+        "draws-classes": lambda: class_draws(n(3000), by_hand=10),
         "process-faithful": lambda: whole_process("faithful", warm=2, cold=1),
         "process-coins": lambda: whole_process("coins", warm=2, cold=1),
         "memory": lambda: memory(n(10_000_000), most_times=3),

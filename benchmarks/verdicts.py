@@ -1,6 +1,6 @@
 """The verdict's error rates, on problems drawn at random.
 
-python -m benchmarks.verdicts [--part PART] [--problems N] [--seed S] [--missing SHARE]
+python -m benchmarks.verdicts [--part PART] [--problems N] [--seed S] [--missing SHARE] [--set SET]
 """
 
 import argparse
@@ -23,10 +23,21 @@ from mixcheck.models.posterior import Posterior
 
 from benchmarks.missing_cells import with_missing
 from benchmarks.planted_faults import planted
-from benchmarks.sound_problems import KINDS, varied_problem, well_posed_cell
-from benchmarks.wrong_models import WRONG_MODELS, wrong_model
+from benchmarks.sound_problems import KINDS, KINDS_WITH_ITEMS, varied_problem, well_posed_cell
+from benchmarks.wrong_models import WRONG_MODELS, WRONG_WITH_ITEMS, wrong_model
 
 PARTS = ("faults", "sound", "wrong", "coins")
+
+
+class ProblemSet(NamedTuple):
+    kinds: Sequence[str]  # of sound problems
+    wrong_models: Sequence[Callable]
+
+
+SETS = {
+    "numbers": ProblemSet(KINDS, WRONG_MODELS),
+    "items": ProblemSet(KINDS_WITH_ITEMS, WRONG_WITH_ITEMS),
+}
 
 
 class Outcome(NamedTuple):
@@ -47,14 +58,14 @@ def _with_missing(mixture: Mixture, share: float, rng: np.random.Generator) -> M
 
 def _outcome(group: str, number: int, baseline: Baseline, estimate: Fit | None = None) -> Outcome:
     mixture, checked = baseline.own.mixture, check(baseline, estimate)
-    model = " ".join([mixture.family.name, *mixture.family.options.values()])
+    model = " + ".join(part.family.title for part in mixture.family.parts)
     case = f"{number}: {model}, K={mixture.k}, {mixture.d} columns, n={mixture.data.n_obs}"
     return Outcome(group, checked.verdict, case, ", ".join(code for code, _ in checked.findings))
 
 
-def judge_with_faults(seed: int, number: int, missing: float) -> list[Outcome]:
+def judge_with_faults(seed: int, number: int, missing: float, among: ProblemSet) -> list[Outcome]:
     """The verdict on our own fit of a well-posed problem, and then on each fault planted in it."""
-    rng, kind = np.random.default_rng([seed, number]), KINDS[number % len(KINDS)]
+    rng, kind = np.random.default_rng([seed, number]), among.kinds[number % len(among.kinds)]
     cell = well_posed_cell(rng, kind)
     mixture, _ = cell.draw(int(rng.integers(2**32)))
     mixture = _with_missing(mixture, missing, rng)
@@ -66,16 +77,16 @@ def judge_with_faults(seed: int, number: int, missing: float) -> list[Outcome]:
     return [_outcome(name, number, baseline, estimate) for name, estimate in estimates]
 
 
-def judge_sound(seed: int, number: int, missing: float) -> Outcome:
+def judge_sound(seed: int, number: int, missing: float, among: ProblemSet) -> Outcome:
     rng = np.random.default_rng([seed, number, *b"sound"])
-    turn, kind = divmod(number, len(KINDS))
-    mixture, group = varied_problem(rng, KINDS[kind], overlapping=turn % 2 == 1)
+    turn, kind = divmod(number, len(among.kinds))
+    mixture, group = varied_problem(rng, among.kinds[kind], overlapping=turn % 2 == 1)
     return _outcome(group, number, _baseline(_with_missing(mixture, missing, rng), rng))
 
 
-def judge_wrong(seed: int, number: int, missing: float) -> Outcome:
+def judge_wrong(seed: int, number: int, missing: float, among: ProblemSet) -> Outcome:
     rng = np.random.default_rng([seed, number, *b"wrong"])
-    make = WRONG_MODELS[number % len(WRONG_MODELS)]
+    make = among.wrong_models[number % len(among.wrong_models)]
     mixture = _with_missing(wrong_model(make, rng), missing, rng)
     return _outcome(make.__name__.replace("_", " "), number, _baseline(mixture, rng))
 
@@ -127,11 +138,14 @@ def main() -> None:
     parser.add_argument("--bags", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--missing", type=float, default=0.0, help="the share of cells")
+    parser.add_argument("--set", choices=SETS, default="numbers", help="the families")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--scheduler")
     given = parser.parse_args()
     parts = given.part or PARTS
-    tasks = [(given.seed, number, given.missing) for number in range(given.problems)]
+    tasks = [
+        (given.seed, number, given.missing, SETS[given.set]) for number in range(given.problems)
+    ]
 
     with open_pool(given.workers, given.scheduler) as pool:
         if "faults" in parts:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import expit
 
 from mixcheck.data import Array
-from mixcheck.em import Binomial, Family, Gaussian, Mixture, Poisson
+from mixcheck.em import Binomial, Categorical, Family, Gaussian, Mixed, Mixture, Poisson
 
 from benchmarks.sound_problems import well_posed_cell
 
@@ -91,6 +92,54 @@ def underdispersed_counts(rng: Generator, n: int) -> Model:
     return rng.binomial(rng.integers(10, 60), rng.uniform(0.4, 0.8), n), Poisson(), 1
 
 
+def too_few_classes(rng: Generator, n: int) -> Model:
+    return _one_component_short(rng, n, "categorical")
+
+
+def too_few_mixed_groups(rng: Generator, n: int) -> Model:
+    return _one_component_short(rng, n, "mixed")
+
+
+def _two_classes(rng: Generator, n: int, items: int) -> tuple[Array, Array]:
+    """Each row's class, and its answers, of which 75 to 90% are those of its class."""
+    is_second = rng.random((n, 1)) < rng.uniform(0.3, 0.7)
+    return is_second, is_second ^ (rng.random((n, items)) < rng.uniform(0.1, 0.25, items))
+
+
+def one_question_twice(rng: Generator, n: int) -> Model:
+    _, answers = _two_classes(rng, n, int(rng.integers(6, 12)))
+    is_copied = rng.random(n) < rng.uniform(0.6, 0.9)
+    answers[is_copied, -1] = answers[is_copied, -2]
+    return answers, Categorical(), 2
+
+
+def a_continuous_trait(rng: Generator, n: int) -> Model:
+    items = rng.integers(8, 16)
+    log_odds = rng.uniform(1.5, 3, items) * (rng.normal(size=(n, 1)) - rng.normal(0, 0.7, items))
+    return rng.random((n, items)) < expit(log_odds), Categorical(), int(rng.integers(1, 3))
+
+
+def an_item_that_cuts_a_measurement(rng: Generator, n: int) -> Model:
+    is_second, answers = _two_classes(rng, n, 4)
+    noise = rng.normal(size=(n, 2))
+    rows = np.c_[noise + is_second * [6, 0], answers, noise[:, 1] > 0]
+    return rows, Mixed({Gaussian("diag"): [0, 1], Categorical(): range(2, 7)}), 2
+
+
+def overdispersed_beside_items(rng: Generator, n: int) -> Model:
+    counts, *_ = overdispersed_counts(rng, n)
+    rows = np.c_[_two_classes(rng, n, 5)[1], counts]
+    return rows, Mixed({Categorical(): range(5), Poisson(): 5}), 2
+
+
+WRONG_WITH_ITEMS = (
+    too_few_classes,
+    too_few_mixed_groups,
+    one_question_twice,
+    a_continuous_trait,
+    an_item_that_cuts_a_measurement,
+    overdispersed_beside_items,
+)
 WRONG_MODELS = (
     too_few_clusters,
     too_few_coins_or_rates,

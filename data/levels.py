@@ -34,9 +34,9 @@ def with_levels(data: Observations, items: Sequence[str]) -> Observations:
     """Give these columns the levels that occur in them, whether they hold numbers or words."""
     if not items:
         return data
-    values, levels, occurs = data.values.copy(), dict(data.levels), data.occurs
+    by_column, levels, occurs = data.values.T.copy(), dict(data.levels), data.occurs
     for name in items:
-        cells = values[:, data.columns.index(name)]
+        cells = by_column[data.columns.index(name)]
         distinct = np.unique(cells[occurs & ~np.isnan(cells)])
         if len(distinct) > MOST_LEVELS:
             raise InputError(
@@ -47,8 +47,11 @@ def with_levels(data: Observations, items: Sequence[str]) -> Observations:
             levels[name] = tuple(levels[name][int(place)] for place in distinct)
         else:
             levels[name] = tuple(map(number_label, distinct))
-        cells[:] = np.where(np.isin(cells, distinct), distinct.searchsorted(cells), np.nan)
-    return replace(data, values=values, levels=levels)
+        if data.counts is not None:  # a level that only rows of no count have is none
+            cells[~np.isin(cells, distinct)] = np.nan
+        if not np.array_equal(distinct, np.arange(len(distinct))):
+            cells[:] = np.where(np.isnan(cells), np.nan, distinct.searchsorted(cells))
+    return replace(data, values=by_column.T.copy(), levels=levels)
 
 
 def recoded(data: Observations, known: Mapping[str, Levels]) -> Observations:

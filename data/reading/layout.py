@@ -41,8 +41,11 @@ def find_layout(rows: Rows, header: int | None) -> Layout:
     numeric = [p for p, c in columns if sum(map(is_number, c)) >= max(sum(map(is_word, c)), 1)]
     # What each line has where the rows have their numbers.
     cells = [_filled([row[place] for place in numeric if place < len(row)]) for row in rows]
-    if header is None:
-        header = _guess_header(rows, cells, width) if numeric else _header_over_words(rows, width)
+    has_only_row_names = numeric == [0] and not filled[0][0].strip()
+    if header is None and (has_only_row_names or not numeric):
+        header = _header_over_words(rows, width)
+    elif header is None:
+        header = _guess_header(rows, cells, width)
     elif not 0 <= header <= len(rows) or (header and not _filled(rows[header - 1])):
         raise InputError(f"--header must be a line with column names, or 0 for none, not {header}.")
 

@@ -1,12 +1,13 @@
 """Rows as the kernels want them: by column, in blocks that fit the processor's cache."""
 
 from collections.abc import Callable
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.em.engine.native.compiled import Cube, Matrix
+from mixcheck.em.engine.native.memory import CACHE_LINE, WORD
 
 BLOCK = 256  # rows
 LANES = 16  # a vectorised loop takes this many rows at a time
@@ -24,6 +25,13 @@ def _shape(rows: int) -> tuple[int, int]:
     return n_blocks, LANES * ceil(rows / (n_blocks * LANES))
 
 
+def _aligned(shape: tuple[int, ...]) -> Array:
+    """`np.empty`, but from the start of a cache line, so that no vector load straddles two."""
+    memory = np.empty(prod(shape) + CACHE_LINE // WORD)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE // WORD
+    return memory[start : start + prod(shape)].reshape(shape)
+
+
 def to_blocks(values: Array, encode: Callable[[Array], Array]) -> Cube:
     """(blocks, encoded columns, rows of a block). Copies of the last row fill the last block."""
     n_blocks, width = _shape(len(values))
@@ -35,7 +43,7 @@ def to_blocks(values: Array, encode: Callable[[Array], Array]) -> Cube:
 
     padded = values.take(np.arange(last.start * width, n_blocks * width), axis=0, mode="clip")
     tail = encoded(padded)
-    blocks = np.empty((n_blocks, *tail.shape[1:]))
+    blocks = _aligned((n_blocks, *tail.shape[1:]))
     blocks[last] = tail
     for piece in earlier:
         blocks[piece] = encoded(values[piece.start * width : piece.stop * width])

@@ -11,10 +11,11 @@ import arviz as az
 import pandas as pd
 import pytest
 from pytest import approx
-from support import CASES, REAL
+from support import CASES, MIXED, REAL, problem
 
 from mixcheck.cli import main
 from mixcheck.data import EXAMPLES
+from mixcheck.em import fit
 
 FAITHFUL = str(EXAMPLES["faithful"].path)
 MAIN = [sys.executable, "-c", "from mixcheck.cli import main; main()"]
@@ -328,3 +329,37 @@ def test_draws_from_a_file_are_checked_and_the_command_works_from_the_run(mixche
     assert "private" not in json.dumps(record)
     again = json.loads(mixcheck(*shlex.split(record["command"])[1:], "--json").out)
     assert again["table"][0]["mean"] == approx(record["table"][0]["mean"])
+
+
+def test_latent_classes_from_a_file_of_words(mixcheck, tmp_path):
+    survey = REAL / "gss82.csv"
+    assert "--family categorical" in mixcheck("fit", survey, "-k", 3).err
+    out = mixcheck("fit", survey, "-k", 3, "--family", "categorical", "--out", "run").out
+    assert "-2,754.5454" in out and "Waste of time" in out and "G²: 21.892 on 15 df" in out
+    assert "K=3" in mixcheck("select", "run", "-k", 4, "--no-report").out.splitlines()[-2]
+
+    new = tmp_path / "new.csv"
+    new.write_text("cooperat,understa,accuracy,purpose\nIMPATIENT,,not  true,Waste of time\n")
+    assert mixcheck("predict", "run", new).out.splitlines()[1].split(",")[4] == "2"
+    new.write_text("cooperat,understa,accuracy,purpose\nHostile,Good,Not true,Good\n")
+    refused = mixcheck("predict", "run", new)
+    assert refused.status == 2 and "'Hostile' at line 2" in refused.err
+    assert mixcheck("predict", "run", new, "--missing", "hostile").status == 0
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_mixed_columns_and_the_command_that_fits_them_again(
+    mixcheck, tmp_path, monkeypatch, header
+):
+    X = problem(MIXED, n=300)[0]
+    frame = pd.DataFrame(X, columns=["age", "bmi", "smokes", "sport", "count", "visits"])
+    frame["smokes"] = frame["smokes"].map({0: "no", 1: "yes"})
+    frame.to_csv(tmp_path / "people.csv", index=False, header=header)
+    items, counts = ("Smokes,sport", "count,visits") if header else ("3,4", "5,6")
+    model = ["-k", 2, "--categorical", items, "--poisson", counts]
+    first = json.loads(mixcheck("fit", "people.csv", *model, "--json", "--out", "run").out)
+    assert first["family"] == "mixed" and ["no", "yes"] in first["levels"].values()
+    assert first["em"]["log_likelihood"] == approx(fit(X, MIXED, 2).log_likelihood)
+    assert len(mixcheck("predict", "run", "people.csv").out.splitlines()) == 301
+    monkeypatch.chdir("run")
+    assert json.loads(mixcheck(*shlex.split(first["command"])[1:]).out)["em"] == first["em"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
-from support import EVERY_FAMILY, REAL, codes, problem, random_rows
+from support import EVERY_FAMILY, OF_NUMBERS, REAL, codes, problem, random_rows
 
 from mixcheck.compare import compare
 from mixcheck.data import observe
@@ -107,12 +107,12 @@ def test_a_flaw_that_takes_many_rows_to_see_is_no_misfit():
     assert compare(X, Gaussian(), 1).verdict == "agree"
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY[2:], ids=repr)
+@pytest.mark.parametrize("family", OF_NUMBERS[2:], ids=repr)
 def test_rounding_is_no_misfit(family):
     assert compare(problem(family, n=3000)[0].round(), family, 2).verdict == "agree"
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
+@pytest.mark.parametrize("family", OF_NUMBERS, ids=repr)
 def test_a_components_own_rows_have_standard_residuals_and_uniform_tails(family):
     _, truth = problem(family, k=1, d=3)
     X = random_rows(truth, 20_000, rng())

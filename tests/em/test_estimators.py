@@ -11,15 +11,21 @@ import pytest
 from scipy import stats
 from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
+from support import REAL
 
 from mixcheck.compare.estimates import read_estimate
 from mixcheck.data import EXAMPLES, InputError, bag_of_coins
 from mixcheck.em import Gaussian, Mixture, fit
-from mixcheck.em.estimators import BinomialMixture, GaussianMixture, PoissonMixture
+from mixcheck.em.estimators import (
+    BinomialMixture,
+    CategoricalMixture,
+    GaussianMixture,
+    PoissonMixture,
+)
 
 FAITHFUL = pd.read_csv(EXAMPLES["faithful"].path)
 COINS = bag_of_coins(0, p=(0.2, 0.7), weight=(0.4, 0.6), rows=300).observations.values
@@ -166,3 +172,21 @@ def test_a_pickle_has_no_training_rows(estimator, X):
     pd.testing.assert_frame_equal(again.result_.summary(), model.result_.summary())
     with pytest.raises(InputError, match="no training rows"):
         again.result_.labels.sum()
+
+
+def test_latent_classes_take_words_gaps_and_cross_validation():
+    frame = pd.read_csv(REAL / "gss82.csv")
+    model = CategoricalMixture(3, random_state=0).fit(frame)
+    assert model.score(frame) * len(frame) == pytest.approx(-2754.5454, abs=1e-4)
+    assert model.categories_[2] == ["Fair/Poor", "Good"]
+    assert [p.shape for p in model.probabilities_] == [(3, 3), (3, 2), (3, 2), (3, 3)]
+    assert model.predict_proba(frame.head(1).mask(frame.notna())) == pytest.approx(
+        model.weights_[None]
+    )
+    assert set(model.sample(200).values[:, 2]) == {"Fair/Poor", "Good"}
+    assert (pickle.loads(pickle.dumps(model)).predict(frame) == model.predict(frame)).all()
+
+    folds = KFold(3, shuffle=True, random_state=0)
+    every_level = CategoricalMixture(categories=model.categories_, random_state=0)
+    search = GridSearchCV(every_level, {"n_components": [1, 2]}, cv=folds).fit(frame)
+    assert search.best_params_ == {"n_components": 2}

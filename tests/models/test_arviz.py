@@ -9,10 +9,11 @@ import pymc as pm
 import pytensor
 import pytest
 from pytest import approx
-from support import EVERY_FAMILY, problem
+from support import OF_NUMBERS, REAL, problem
 
 from mixcheck.compare import compare, load
-from mixcheck.em import Poisson
+from mixcheck.data import observe
+from mixcheck.em import Categorical, Poisson
 from mixcheck.models import build_model, sample
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -20,9 +21,14 @@ PLOTS = ("forest", "ridge", "trace", "dist", "trace_dist", "rank_dist", "ess")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-@pytest.mark.parametrize("family", EVERY_FAMILY[:3], ids=repr)
+@pytest.mark.parametrize("family", [*OF_NUMBERS[:3], Categorical()], ids=repr)
 def test_common_plots_and_statistics_work_on_a_saved_run(family, tmp_path):
-    X, _ = problem(family, n=30)
+    X = (
+        observe(REAL / "carcinoma.csv").values
+        if family == Categorical()
+        else problem(family, n=30)[0]
+    )
+    X = X[:, :3]
     prior = {"concentration": 2}  # ArviZ can't power-scale a flat prior
     compare(X, family, 2, prior=prior, draws=100).save(tmp_path, report=False)
     idata = az.from_netcdf(tmp_path / "posterior.nc")

@@ -6,7 +6,16 @@ import pytensor
 import pytest
 from pytest import approx
 from scipy import stats
-from support import EVERY_FAMILY, GAUSSIANS, problem, random_parameters, with_gaps
+from support import (
+    EVERY_FAMILY,
+    GAUSSIANS,
+    ITEMS,
+    MIXED,
+    OF_NUMBERS,
+    problem,
+    random_parameters,
+    with_gaps,
+)
 
 from mixcheck.em import Binomial, Gaussian, Mixture
 from mixcheck.em.engine.loop import run_em
@@ -18,6 +27,8 @@ OTHER_PRIORS = {
     "binomial": {"concentration": 2.5, "alpha": 0.5, "beta": 3},
     "poisson": {"concentration": 2.5, "shape": 2.5, "scale": 7},
     "gaussian": {"concentration": 2.5, "mean_sd": 1.5, "extra_df": 3.5, "scale": 2, "floor": 3},
+    "categorical": {"concentration": 2.5, "alpha": 0.7},
+    "mixed": {"concentration": 2.5, "mean_sd": 1.5, "alpha": 0.7, "poisson.scale": 7},
 }
 
 
@@ -29,6 +40,10 @@ def interpret_graphs():
 
 
 def point_of(model, parameters):
+    for name in model.named_vars:
+        if name.startswith("probability_of_"):
+            size, padded = int(name.rpartition("_")[2]), parameters["probability"]
+            parameters = parameters | {name: padded[:, (padded[0] > 0).sum(axis=1) == size, :size]}
     return {
         model.rvs_to_values[rv].name: model.rvs_to_transforms[rv]
         .forward(parameters[rv.name], *rv.owner.inputs)
@@ -49,7 +64,8 @@ def test_pymc_and_em_have_one_likelihood_and_one_posterior(family, k, d, held):
         build_model(X, family, k, prior=prior, **options),
         Mixture.of(X, family, k, **options),
     )
-    assert type(model.observed_RVs[0].owner.op).__name__ == "MixtureRV"
+    if family in OF_NUMBERS:
+        assert type(model.observed_RVs[0].owner.op).__name__ == "MixtureRV"
     logps = model.compile_fn([model.observedlogp, model.logp()], inputs=model.value_vars)
     posterior, rng, gaps = prior_for(family, prior).added_to(mixture), np.random.default_rng(1), []
     for _ in range(3):
@@ -150,7 +166,7 @@ def test_prior_draws_follow_the_priors_density(family, likert):
     assert (abs(slopes.mean(axis=0)) < 4 * stats.sem(slopes)).all()
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY[:3], ids=repr)
+@pytest.mark.parametrize("family", [*OF_NUMBERS[:3], ITEMS, MIXED], ids=repr)
 def test_predictives_work_with_our_draws(family):
     X, _ = problem(family, n=100)
     idata = sample(X, family, 2, draws=25)

@@ -15,11 +15,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from support import problem, with_gaps
+from support import MIXED, problem, with_gaps
 
 from mixcheck.compare import compare, load, select
 from mixcheck.data import observe
-from mixcheck.em import Binomial, Gaussian, Poisson, fit
+from mixcheck.em import Binomial, Categorical, Gaussian, Mixed, Poisson, fit
 from mixcheck.report import render, style
 from mixcheck.report.pages.command import command
 from mixcheck.report.pages.templating import measured, share
@@ -49,6 +49,11 @@ def with_hostile_names():
     data = observe(pd.DataFrame(clusters(80, 2, 3), columns=NAMES))
     data = replace(data, source="</title><script>alert(2)</script>.csv", notes=("<b>a note",))
     return compare(data, Gaussian(), 2, **QUICK)
+
+
+def with_hostile_levels():
+    answers = np.array(NAMES)[np.random.default_rng(0).integers(3, size=(80, 3))]
+    return compare(pd.DataFrame(answers, columns=NAMES), Categorical(), 2, **QUICK)
 
 
 def stuck():
@@ -83,6 +88,14 @@ RUNS = {
     "single tosses": lambda: compare([[0, 1], [1, 1], [0, 1]], Binomial(), 1, draws=10, chains=2),
     "gaps": lambda: compare(REAL / "airquality.csv", Gaussian(), 2, **QUICK),
     "blank rows": lambda: compare(with_gaps(problem(Binomial())[0], 0.1), Binomial(), 2, **QUICK),
+    "classes": lambda: compare(REAL / "gss82.csv", Categorical(), 2, **QUICK),
+    "levels": with_hostile_levels,
+    "one item": lambda: compare(["a", "b", "b", "c", "b"], Categorical(), 1, **QUICK),
+    "many items": lambda: select(REAL / "whiskey.csv", Categorical(), 2, counts="Freq"),
+    "mixed": lambda: compare(with_gaps(problem(MIXED)[0], 0.1), MIXED, 2, **QUICK),
+    "a count and items": lambda: compare(
+        with_gaps(problem(MIXED)[0], 0.1), Mixed({Categorical(): [2, 3], Poisson(): 4}), 2, **QUICK
+    ),
     "stuck": stuck,
     "selection": lambda: select("deaths", Poisson(), 3, bootstrap=5),
     "fit": lambda: fit("iris", Gaussian("tied"), 3),
@@ -169,6 +182,12 @@ def test_findings_come_before_the_data(name):
         ("large", "The points are a sample"),
         ("large", "24 of the 168 parameters"),
         ("names", "<b>a note"),
+        ("classes", "PURPOSE Depends 0.0"),
+        ("classes", "79.34 on 22 degrees of freedom"),
+        ("classes", "probability[1, UNDERSTA, Fair/Poor]"),
+        ("levels", "<script>alert(1)</script> <script>alert(1)</script> 0."),
+        ("many items", "There is no G²"),
+        ("mixed", "Gaussian, full covariance, for x0, x1; Categorical, for x2, x3;"),
     ],
 )
 def test_the_page_says_what_is_special(name, said):
@@ -181,7 +200,9 @@ def test_names_stay_text_in_figures_without_a_font_for_them(monkeypatch):
     assert NAMES[1] in scatter.itertext()
 
 
-@pytest.mark.parametrize("name", ["held", "given", "boundary", "selection", "fit"])
+@pytest.mark.parametrize(
+    "name", ["held", "given", "boundary", "selection", "fit", "classes", "mixed"]
+)
 def test_the_python_call_makes_the_run_again(name, tmp_path, monkeypatch):
     run, space = made(name), {}
     monkeypatch.chdir(run.save(tmp_path / "run", **({} if name == "fit" else {"report": False})))

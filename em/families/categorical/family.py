@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -106,21 +106,21 @@ class Categorical(Family):
             ) from None
         return Categorical([range(size) for size in sizes])
 
-    def kernels(self, d: int) -> ClosedForm:
+    def kernels(self, d: int, has_gaps: bool = False) -> ClosedForm:
         return ClosedForm(
             kernels.log_density,
             kernels.accumulate,
             kernels.maximise,
             kernels.score,
             n_sums=self.kind.width(d),
-            settings=pack(kernels.Items(self.kind.starts)),
+            settings=pack(kernels.Items(self.kind.starts, has_gaps)),
         )
 
     def encode(self, values: Array, units: Units) -> Array:
-        return np.fmax(values.T, kernels.NO_ANSWER)  # which passes over NaN
+        return np.fmax(values + self.kind.starts[:-1], kernels.NO_ANSWER).T  # which passes over NaN
 
     def encoding_with_gaps(self, units: Units) -> Encoding:
-        return Encoding(lambda values: self.encode(values, units), self.kernels(units.d))
+        return Encoding(partial(self.encode, units=units), self.kernels(units.d, has_gaps=True))
 
     def views(self, values: Array, units: Units) -> list[Array]:
         """An indicator for each level."""
@@ -178,12 +178,10 @@ class Categorical(Family):
             return []
         lone = []
         for name, answers in zip(data.columns, data.values.T, strict=True):
-            rows = np.flatnonzero(~np.isnan(answers) & data.occurs)
-            places = answers[rows].astype(int)
-            tallies = np.bincount(places, None if data.counts is None else data.counts[rows])
-            for row in rows[tallies[places] == 1]:
-                label = data.levels[name][int(answers[row])]
-                lone.append(f"{label!r} in {name!r} at {data.where(row)}")
+            numbered = np.fmax(answers + 1, 0).astype(int)  # so that no answer is 0
+            for place in np.flatnonzero(np.bincount(numbered, data.counts)[1:] == 1):
+                row = np.flatnonzero((answers == place) & data.occurs)
+                lone.append(f"{data.levels[name][place]!r} in {name!r} at {data.where(row)}")
         if not lone:
             return []
         more = f"; and {len(lone) - MOST_NAMED:,} more" if len(lone) > MOST_NAMED else ""

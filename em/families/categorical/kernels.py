@@ -4,8 +4,8 @@
     M-step:  pₖ(j, l) = Σ γₖ · [the answer to j is l] / Σ γₖ · [j was answered]
 
 A component is a logit for each level, item after item, with each item's last at 0. Its statistics
-are the expected tallies of the levels, in the same places. A missing answer is no level, and so
-drops out of both formulas.
+are the expected tallies of the levels, in the same places. A block has the place of each answer. A
+missing one has none, and so drops out of both formulas.
 """
 
 import math
@@ -15,12 +15,12 @@ import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.em.engine.kernels import Block, Expected
-from mixcheck.em.engine.native.compiled import IntegerVector, helper
+from mixcheck.em.engine.native.compiled import IntegerVector, borrowing, helper
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.vectormath import exp, log
 from mixcheck.em.families.parameters import BOUNDARY
 
-NO_ANSWER = -1.0
+NO_ANSWER = -1
 NEVER = math.exp(-BOUNDARY)  # the least probability, which reads as 0
 # A step of EM only multiplies a probability, so from near 0 it gains too little to be noticed, and
 # the loop would stop short. A tally that is growing is therefore lifted to so many rows.
@@ -29,6 +29,7 @@ FOOTHOLD = 1e-4
 
 class Items(NamedTuple):
     starts: IntegerVector  # (d + 1,): item j's levels have the places from starts[j]
+    has_gaps: bool
 
 
 @helper
@@ -36,9 +37,7 @@ def log_probabilities(logits: Array, starts: IntegerVector) -> Array:
     """log p: each logit, less the log of its item's Σ exp(logit)."""
     log_p, odds = np.empty(len(logits)), np.empty(len(logits))
     for item in range(len(starts) - 1):
-        largest = -math.inf
-        for place in range(starts[item], starts[item + 1]):
-            largest = max(largest, logits[place])
+        largest = logits[_likeliest(logits, starts, item)]
         for place in range(starts[item], starts[item + 1]):
             log_p[place] = logits[place] - largest
     for place in range(len(odds)):  # in one loop, so that it vectorises
@@ -50,7 +49,16 @@ def log_probabilities(logits: Array, starts: IntegerVector) -> Array:
     return log_p
 
 
-@helper
+@borrowing
+def _likeliest(logits: Array, starts: IntegerVector, item: int) -> int:
+    """The place of the item's likeliest level."""
+    best = starts[item]
+    for place in range(best + 1, starts[item + 1]):
+        best = place if logits[place] > logits[best] else best
+    return int(best)
+
+
+@borrowing
 def _total(by_level: Array, starts: IntegerVector, item: int) -> float:
     total = 0.0
     for place in range(starts[item], starts[item + 1]):
@@ -59,27 +67,53 @@ def _total(by_level: Array, starts: IntegerVector, item: int) -> float:
 
 
 def log_density(logits: Array, block: Block, out: Array) -> None:
-    """logits (levels of all the items,), and out (rows,)."""
-    starts = unpack(Items, block.settings).starts
-    log_p = log_probabilities(logits, starts)
+    """Each row starts with the last level of every item, and its other answers replace those."""
+    starts, has_gaps = unpack(Items, block.settings)
+    log_p, all_last = log_probabilities(logits, starts), 0.0
+    for item in range(len(block.columns)):
+        all_last += log_p[starts[item + 1] - 1]
     for row in range(len(out)):
-        out[row] = 0.0
-    for item, answers in enumerate(block.columns):
-        for place in range(starts[item], starts[item + 1]):
-            level, if_chosen = float(place - starts[item]), log_p[place]
-            for row in range(len(out)):
-                out[row] += if_chosen if answers[row] == level else 0.0
+        out[row] = all_last
+    for item in range(len(block.columns)):
+        answers, last = block.columns[item], starts[item + 1] - 1
+        for place in range(starts[item], last):
+            _add_where(answers, place, log_p[place] - log_p[last], out)
+        if has_gaps:
+            _add_where(answers, NO_ANSWER, -log_p[last], out)
+
+
+@borrowing
+def _add_where(answers: Array, place: int, amount: float, out: Array) -> None:
+    for row in range(len(out)):
+        out[row] += amount if answers[row] == place else 0.0
 
 
 def accumulate(logits: Array, block: Block, gamma: Array, tallies: Array) -> None:
-    """How often this class is expected to have given each answer. gamma (rows,)."""
-    starts = unpack(Items, block.settings).starts
-    for item, answers in enumerate(block.columns):
+    """How often this class is expected to have given each answer. gamma (rows,).
+
+    One level can have the rows that are left over: the likeliest, which rounding error can't swamp.
+    """
+    (starts, has_gaps), rows = unpack(Items, block.settings), 0.0
+    for row in range(len(gamma)):
+        rows += gamma[row]
+    for item in range(len(block.columns)):
+        answers, likeliest = block.columns[item], _likeliest(logits, starts, item)
+        left_over = rows - _sum_where(answers, NO_ANSWER, gamma) if has_gaps else rows
         for place in range(starts[item], starts[item + 1]):
-            level, tally = float(place - starts[item]), 0.0
-            for row in range(len(gamma)):
-                tally += gamma[row] * (answers[row] == level)
-            tallies[place] += tally
+            if place != likeliest:
+                tally = _sum_where(answers, place, gamma)
+                tallies[place] += tally
+                left_over -= tally
+        tallies[likeliest] += max(left_over, 0.0)
+
+
+@borrowing
+def _sum_where(answers: Array, place: int, gamma: Array) -> float:
+    total = 0.0
+    for row in range(len(gamma)):
+        weight = gamma[row]  # read in any case, so that the loop vectorises
+        total += weight if answers[row] == place else 0.0
+    return total
 
 
 def maximise(expected: Expected, out: Array) -> None:
@@ -110,7 +144,7 @@ def score(expected: Expected, out: Array) -> None:
         add_score(log_probabilities(expected.components[k], starts), tallies, starts, out[k])
 
 
-@helper
+@borrowing
 def add_score(log_p: Array, tallies: Array, starts: IntegerVector, out: Array) -> None:
     """The gradient of Σ tally · log p by each logit: tally − the item's total · p."""
     for item in range(len(starts) - 1):

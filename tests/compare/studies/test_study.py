@@ -185,3 +185,18 @@ def test_the_default_folder_is_resumed_and_keeps_other_files(tmp_path, monkeypat
 def test_a_second_command_on_one_folder_is_refused(finished, copy):
     with claim(copy, finished.spec), pytest.raises(InputError, match="Another command"):
         study(SPEC, copy)
+
+
+def test_mixed_columns_keep_a_level_that_a_replicate_lacks(tmp_path):
+    truth = {
+        "mean": [0, 6],
+        "covariance": [1, 1],
+        "probability": [[[0.8, 0.2], [0.5, 0.499, 0.001]], [[0.2, 0.8], [0.1, 0.899, 0.001]]],
+        "rate": [1, 4],
+    }
+    spec = {"family": "gaussian", "n": 100, "replicates": 3, "truth": truth, "missing": 0.05}
+    spec |= {"columns": ["age"], "categorical": ["q1", "q2"], "poisson": ["visits"]}
+    results = study(spec | {"sampler": {"draws": 200}}, tmp_path).results.set_index("parameter")
+    assert (results["status"] == "ok").all()
+    assert results.loc["probability[1, q2, 2]", "true_value"].tolist() == [0.001] * 3
+    assert (abs(results["posterior"] - results["true_value"]) < 4 * results["posterior_sd"]).all()

@@ -1,7 +1,7 @@
 """The Bayesian side: PyMC models, their priors, the search for modes, and sampling."""
 
 from mixcheck.models.families.binomial import BinomialPrior
-from mixcheck.models.families.categorical import CategoricalPrior
+from mixcheck.models.families.categorical.prior import CategoricalPrior
 from mixcheck.models.families.distributions import Beta, Gamma, LogNormal, Normal
 from mixcheck.models.families.gaussian.prior import GaussianPrior
 from mixcheck.models.families.named import prior_for

@@ -92,7 +92,8 @@ def model_of(mixture: Mixture, prior: Prior) -> "pm.Model":
         # Data go in as floats, since PyMC would cut integers to 32 bits.
         arguments = {role: pm.Data(role, row, dims="obs")[:, None] for role, row in given.items()}
         for name, distribution in prior.distributions(mixture).items():
-            if _is_one_number(mixture, name):
+            kind = mixture.product.declared[name].kind
+            if kind.shared and not kind.dims:
                 copies = distribution.declare(name + SHARED, None) * np.ones(mixture.k)
                 arguments[name] = pm.Deterministic(name, copies, dims="cluster")
             else:
@@ -105,11 +106,6 @@ def model_of(mixture: Mixture, prior: Prior) -> "pm.Model":
             components = prior.likelihood(**arguments)
             pm.Mixture("observed", weight, components, observed=responses.astype(float), dims=dims)
     return model
-
-
-def _is_one_number(mixture: Mixture, name: str) -> bool:
-    kind = mixture.product.declared[name].kind
-    return kind.shared and not kind.dims
 
 
 def _observe_by_cell(
@@ -155,12 +151,7 @@ def _observe_by_cell(
     )
 
 
-def free_values(mixture: Mixture, prior: Prior, parameters: Parameters) -> dict[str, Array]:
-    """These parameters, as values of the free variables of `model_of`'s model."""
-    free = {"weight": parameters["weight"]} if mixture.has_free_weights else {}
-    for name, distribution in prior.distributions(mixture).items():
-        if _is_one_number(mixture, name):
-            free[name + SHARED] = parameters[name][0]
-        else:
-            free |= distribution.free_values(name, parameters[name])
-    return free
+def free_values(model: "pm.Model", parameters: Parameters) -> dict[str, Array]:
+    """These parameters, as values of the free variables of one of our models."""
+    shared = {name + SHARED: values[0] for name, values in parameters.items()}
+    return {variable.name: (parameters | shared)[variable.name] for variable in model.free_RVs}

@@ -31,7 +31,8 @@ def scipy_log_densities(X, parameters):
         each = sum(scipy_log_densities(X[:, at], own) for at, own in _parts(parameters))
     elif "probability" in parameters:
         p = parameters["probability"]
-        each = np.log(p[:, range(X.shape[1]), X.astype(int)]).sum(axis=2).T
+        with np.errstate(divide="ignore"):
+            each = np.log(p[:, range(X.shape[1]), X.astype(int)]).sum(axis=2).T
     elif "p" in parameters:
         each = stats.binom.logpmf(X[:, :1], X[:, 1:], parameters["p"])
     elif "rate" in parameters:

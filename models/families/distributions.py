@@ -9,7 +9,6 @@ from abc import ABC, abstractmethod
 from dataclasses import astuple, dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from mixcheck.data import Array
 from mixcheck.em.families.parameters import Parameter, Positive, Probability, Real
 
 
@@ -23,10 +22,6 @@ class Distribution(ABC):
     @abstractmethod
     def describe(self, name: str) -> list[str]:
         """Formulas for people."""
-
-    def free_values(self, name: str, values: Array) -> dict[str, Array]:
-        """The values of the free variables that `declare` made, for these of the parameter."""
-        return {name: values}
 
 
 class Derivatives(NamedTuple):

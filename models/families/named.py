@@ -7,7 +7,7 @@ from mixcheck.data import InputError
 from mixcheck.em import Family, Mixed
 from mixcheck.em.families.named import subclasses
 from mixcheck.models.families.binomial import BinomialPrior
-from mixcheck.models.families.categorical import CategoricalPrior
+from mixcheck.models.families.categorical.prior import CategoricalPrior
 from mixcheck.models.families.gaussian.prior import GaussianPrior
 from mixcheck.models.families.mixed import MixedPrior
 from mixcheck.models.families.poisson import PoissonPrior

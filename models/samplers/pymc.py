@@ -49,8 +49,7 @@ def draw_from_our_model(posterior: Posterior, stage: str = "", **given: Any) -> 
     """Every chain starts at the top of the heaviest mode."""
     mixture, model = posterior.mixture, model_of(posterior.mixture, posterior.prior)
     top = mixture.constrain(posterior.modes[0].top.theta)
-    start = free_values(mixture, posterior.prior, top)
-    draws = _sample(posterior, model, None, start, stage, given)
+    draws = _sample(posterior, model, None, free_values(model, top), stage, given)
     log_prior = posterior.log_prior(draws.theta)
     statistics = draws.statistics | {"total_log_prior": log_prior}
     return replace(draws, statistics=statistics, own_prior=True, likelihood_checked=True)

@@ -241,7 +241,7 @@ def test_pymc_and_em_have_one_posterior(family, X):
         log_density = model.compile_logp()
         for step in np.random.default_rng(0).normal(0, 0.3, (3, mixture.n_parameters)):
             theta = mixture.free.moved(best, step)
-            values, point = free_values(mixture, prior_for(family), mixture.constrain(theta)), {}
+            values, point = free_values(model, mixture.constrain(theta)), {}
             for variable in model.free_RVs:
                 value, transform = values[variable.name], model.rvs_to_transforms[variable]
                 if transform:

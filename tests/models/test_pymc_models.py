@@ -40,10 +40,6 @@ def interpret_graphs():
 
 
 def point_of(model, parameters):
-    for name in model.named_vars:
-        if name.startswith("probability_of_"):
-            size, padded = int(name.rpartition("_")[2]), parameters["probability"]
-            parameters = parameters | {name: padded[:, (padded[0] > 0).sum(axis=1) == size, :size]}
     return {
         model.rvs_to_values[rv].name: model.rvs_to_transforms[rv]
         .forward(parameters[rv.name], *rv.owner.inputs)
@@ -122,6 +118,16 @@ def test_the_stored_log_prior_is_pymcs_without_the_jacobian(family):
         stored = idata["sample_stats"]["total_log_prior"].values[0, draw]
         gaps.append(log_prior(point_of(model, parameters)) - stored)
     assert np.ptp(gaps) < 1e-7
+
+
+def test_the_items_prior_is_scipys_dirichlets():
+    X, truth = problem(ITEMS)
+    model = build_model(X, ITEMS, 2, prior={"alpha": 0.7})
+    items = [p[p > 0] for p in truth["probability"].reshape(-1, 4)]
+    expected = sum(stats.dirichlet.logpdf(p, [0.7] * len(p)) for p in items)
+    assert pm.logp(model["probability"], truth["probability"]).eval() == approx(expected)
+    first = pm.draw(model["probability"], 500, random_seed=0)[:, 0, 1, 0]
+    assert stats.kstest(first, stats.beta(0.7, 1.4).cdf).pvalue > 0.01
 
 
 def test_the_covariance_prior_is_scipys_wisharts_with_the_scale_integrated_out():

@@ -9,11 +9,12 @@ import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy import stats
+from support import REAL
 
 from mixcheck import report
 from mixcheck.compare import compare, select
 from mixcheck.data import InputError
-from mixcheck.em import Gaussian, Poisson, fit
+from mixcheck.em import Categorical, Gaussian, Poisson, fit
 from mixcheck.em.mixture import MOST_COMPONENTS
 from mixcheck.report.figures.outcomes import bin_edges, telling_columns
 from mixcheck.report.style import colour, marker
@@ -31,6 +32,8 @@ def check():
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_shows_itself_and_leaves_no_state(name, check):
     run = select("deaths", Poisson(), 2) if name == "plot_selection" else check
+    if name in ("plot_profiles", "plot_item_pairs"):
+        run = compare(REAL / "carcinoma.csv", Categorical(), 2, draws=100, chains=2)
     before = plt.get_fignums(), matplotlib.rcParams.copy()
     figure = getattr(report, name)(run)
     assert isinstance(figure, Figure)

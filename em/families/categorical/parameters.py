@@ -101,7 +101,7 @@ class LevelProbabilities(Parameter):
         return Range(0, 1)
 
     def on_boundary(self, values: Array, d: int) -> NDArray[np.bool_]:
-        return (values == 0) | (values == 1)
+        return ((values == 0) | (values == 1)) & self.is_level
 
     def near_boundary(self, u: Array, d: int) -> list[NDArray[np.bool_]]:
         p = np.exp(self._log_probabilities(u)[..., self.is_level])

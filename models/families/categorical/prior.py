@@ -43,35 +43,15 @@ def add_pseudo_statistics(expected: Expected, settings: Packed) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Dirichlets(Distribution):
-    """PyMC has no ragged variables, so unlike items get one for each number of levels."""
-
     k: int
     kind: LevelProbabilities
     alpha: Array  # for each item
 
-    def _groups(self, name: str) -> dict[str, tuple[np.ndarray, int]]:
-        """By the variable's name: its items, and their number of levels."""
-        sizes = np.unique(self.kind.sizes).tolist()
-        return {
-            f"{name}_of_{size}" if len(sizes) > 1 else name: (self.kind.sizes == size, size)
-            for size in sizes
-            if size > 1
-        }
-
     def declare(self, name: str, dims: tuple[str, ...] | None) -> Any:
-        import pymc as pm
+        from mixcheck.models.families.categorical.pymc_variables import dirichlets
 
-        padded = pm.math.as_tensor(np.tile(self.kind.is_level.astype(float), (self.k, 1, 1)))
-        for variable, (items, size) in self._groups(name).items():
-            alpha = np.tile(self.alpha[items, None], (self.k, 1, size))
-            if variable == name:
-                return pm.Dirichlet(name, alpha, dims=dims)
-            padded = padded[:, np.flatnonzero(items), :size].set(pm.Dirichlet(variable, alpha))
-        return pm.Deterministic(name, padded, dims=dims)
-
-    def free_values(self, name: str, values: Array) -> dict[str, Array]:
-        groups = self._groups(name)
-        return {variable: values[:, items, :size] for variable, (items, size) in groups.items()}
+        by_level = self.alpha[:, None] * self.kind.is_level
+        return dirichlets(name, dims, np.tile(by_level, (self.k, 1, 1)))
 
     def describe(self, name: str) -> list[str]:
         alphas = dict(sorted(zip(self.kind.sizes, self.alpha, strict=True)))
@@ -112,10 +92,6 @@ class CategoricalPrior(Prior):
         return PriorKernels(log_prior, add_pseudo_statistics, pack(tallies))
 
     def marginal_log_density(self, values: Any, is_seen: Any, probability: Any) -> Any:
-        """Each row's indicators, times each class's log-probabilities."""
-        import pytensor.tensor as pt
+        from mixcheck.models.families.categorical.pymc_variables import marginal_log_density
 
-        k, items, levels = probability.shape
-        gives = pt.eq(values[..., None], pt.arange(levels)) * is_seen[..., None].astype(float)
-        log_p = pt.log(pt.maximum(probability, np.finfo(float).tiny))  # 0 × log 0 would be NaN
-        return gives.reshape((-1, items * levels)) @ log_p.reshape((k, items * levels)).T
+        return marginal_log_density(values, is_seen, probability)

@@ -1,6 +1,7 @@
 """Items: columns of categories. A cell holds the place of its level, and the labels lie beside."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII)
 
 def level_key(label: str) -> float | str:
     """What makes two labels one level: 1 is 1.0, and "Yes " is "yes"."""
-    folded = fold(label)
+    folded = fold(unicodedata.normalize("NFKC", label))  # é can be typed in two ways
     return float(folded) if PLAIN_NUMBER.fullmatch(folded) else folded
 
 

@@ -79,6 +79,7 @@ def test_case_and_spaces_make_no_level(spellings):
         ("10;9;1.0;1;NA", ("1", "9", "10"), 1),
         ("01;02;10", ("01", "02", "10"), 0),
         ("0,5;1,5;1,50", ("0.5", "1.5"), 0),
+        ("café;café;cafe\u0301;tea", ("café", "tea"), 0),
         ("+;-;-", ("+", "-"), 0),
         ("TRUE;FALSE;true;TRUE", ("FALSE", "TRUE"), 0),
     ],

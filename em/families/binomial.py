@@ -64,6 +64,11 @@ def score(expected: Expected, out: Array) -> None:
         out[k, LOG_ODDS] = (expected.sums[k, HEADS] - expected.sums[k, TAILS] * odds) / (1 + odds)
 
 
+def _is_steady(values: Array) -> bool:
+    successes, others = values[~np.isnan(values).any(axis=1)].T
+    return bool(len(others) >= STEADY_ROWS and np.ptp(others) == 0 < np.ptp(successes))
+
+
 @dataclass(frozen=True)
 class Binomial(Family):
     """Successes out of trials, which may differ from row to row. Its parameter is `p` (K,)."""
@@ -105,9 +110,7 @@ class Binomial(Family):
         if TRIALS.fullmatch(first) and not TRIALS.fullmatch(second):
             swapped = data.values[:, ::-1]
             return replace(data, values=swapped, columns=(second, first), roles=self.roles)
-        successes, others = data.values[~np.isnan(data.values).any(axis=1)].T
-        is_steady = len(others) >= STEADY_ROWS and np.ptp(others) == 0 < np.ptp(successes)
-        if TRIALS.fullmatch(second) or are_nameless(data.columns) or is_steady:
+        if TRIALS.fullmatch(second) or are_nameless(data.columns) or _is_steady(data.values):
             return replace(data, roles=self.roles)
         raise InputError(
             f"Is {first!r} out of {second!r} trials, or out of their sum? If {second!r} counts the "

@@ -5,6 +5,7 @@ python -m benchmarks.by_hand FILE.csv gaussian|binomial K
 
 import json
 import sys
+from functools import partial
 from typing import Any
 
 import arviz as az
@@ -18,16 +19,18 @@ from threadpoolctl import threadpool_limits
 TUNE, DRAWS = 400, 1000  # nutpie's defaults
 
 
-def gaussian_model(X: np.ndarray, k: int) -> pm.Model:
+def gaussian_model(X: np.ndarray, k: int, heavy_tails: bool = False) -> pm.Model:
     d, spread = X.shape[1], X.std(axis=0)
     with pm.Model() as model:
         weight = pm.Dirichlet("weight", np.full(k, 4.0))
         mean = pm.Normal("location", X.mean(axis=0), 2 * spread, shape=(k, d))
+        df = pm.InverseGamma("df", 2, 6) if heavy_tails else None
+        shaped = partial(pm.MvStudentT.dist, df) if heavy_tails else pm.MvNormal.dist
         components = []
         for c in range(k):
             sd = pm.HalfNormal.dist(spread)
             root, _, _ = pm.LKJCholeskyCov(f"root{c}", n=d, eta=2, sd_dist=sd, store_in_trace=False)
-            components.append(pm.MvNormal.dist(mean[c], chol=root))
+            components.append(shaped(mu=mean[c], chol=root))
         pm.Mixture("rows", weight, components, observed=X)
     return model
 
@@ -52,7 +55,34 @@ def class_model(X: np.ndarray, k: int) -> pm.Model:
     return model
 
 
-MODELS = {"gaussian": gaussian_model, "binomial": coin_model, "categorical": class_model}
+def wide_coin_model(X: np.ndarray, k: int) -> pm.Model:
+    successes, trials = X.T.astype(int)
+    with pm.Model() as model:
+        weight = pm.Dirichlet("weight", np.ones(k))
+        p, total = pm.Beta("location", 1, 1, shape=k), 1 / pm.Beta("dispersion", 1, 2, shape=k) - 1
+        coins = pm.BetaBinomial.dist(alpha=p * total, beta=(1 - p) * total, n=trials[:, None])
+        pm.Mixture("rows", weight, coins, observed=successes)
+    return model
+
+
+def wide_event_model(X: np.ndarray, k: int) -> pm.Model:
+    with pm.Model() as model:
+        weight = pm.Dirichlet("weight", np.ones(k))
+        rate = pm.Exponential("location", scale=X.max(), shape=k)
+        dispersion = pm.Exponential("dispersion", scale=2, shape=k)
+        counts = pm.NegativeBinomial.dist(mu=rate, alpha=1 / dispersion)
+        pm.Mixture("rows", weight, counts, observed=X[:, 0].astype(int))
+    return model
+
+
+MODELS = {
+    "gaussian": gaussian_model,
+    "student-t": partial(gaussian_model, heavy_tails=True),
+    "binomial": coin_model,
+    "beta-binomial": wide_coin_model,
+    "negative-binomial": wide_event_model,
+    "categorical": class_model,
+}
 
 
 def compiled_model(X: np.ndarray, family: str, location: np.ndarray) -> Any:

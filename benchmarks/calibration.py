@@ -17,14 +17,17 @@ from scipy.stats import chisquare
 from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.data import Array, silence
 from mixcheck.em import (
+    BetaBinomial,
     Binomial,
     Categorical,
     Family,
     Gaussian,
     Mixed,
     Mixture,
+    NegativeBinomial,
     Parameters,
     Poisson,
+    StudentT,
     simulate,
 )
 from mixcheck.em.engine.state import Unconstrained
@@ -37,11 +40,12 @@ from benchmarks.missing_cells import with_missing
 
 ROWS, TRIALS, KEPT, BINS = 80, 20, 99, 10
 PRIORS = {"poisson": {"scale": 10}, "gaussian": {"floor": 0}}
+PRIORS |= {"negative-binomial": PRIORS["poisson"], "student-t": PRIORS["gaussian"]}
 PRIORS["mixed"] = {"poisson.scale": 10, "gaussian.floor": 0}
 ITEMS = Categorical([range(size) for size in (2, 3, 6, 2, 4)])
 MIXED = Mixed({Gaussian(): [0, 1], Categorical(ITEMS.levels[:2]): [2, 3], Poisson(): 4})
 MODELS = [(Binomial(), 3), (Poisson(), 3), *((Gaussian(name), 2) for name in COVARIANCES)]
-MODELS += [(ITEMS, 2), (MIXED, 2)]
+MODELS += [(ITEMS, 2), (MIXED, 2), (BetaBinomial(), 2), (NegativeBinomial(), 2), (StudentT(), 2)]
 SEEDS_APART = 6  # a model's seed is its place in the list, plus so many for each of --seed
 
 
@@ -51,9 +55,9 @@ def template(family: Family) -> Array:
         return np.hstack([template(part.family) for part in family.parts])
     if isinstance(family, Categorical):
         return np.zeros((ROWS, len(family.levels)))
-    if isinstance(family, Gaussian):
+    if isinstance(family, Gaussian | StudentT):
         return np.random.default_rng(0).normal(size=(ROWS, 2)) @ [[1, 3], [0, 5]]
-    return np.tile([1.0, TRIALS] if isinstance(family, Binomial) else [1.0], (ROWS, 1))
+    return np.tile([1.0, TRIALS] if family.roles else [1.0], (ROWS, 1))
 
 
 def quantities(mixture: Mixture, theta: Unconstrained) -> dict[str, float]:
@@ -72,7 +76,7 @@ def quantities(mixture: Mixture, theta: Unconstrained) -> dict[str, float]:
 
 def ranks(family: Family, truth: Parameters, seed: int, missing: float) -> dict[str, int]:
     fixed = Mixture.of(template(family), family, len(truth["weight"]))
-    trials = TRIALS if isinstance(family, Binomial) else None
+    trials = TRIALS if family.roles else None
     values = simulate(family, truth, ROWS, trials=trials, seed=seed).values
     values = with_missing(values, family, missing, np.random.default_rng([seed, *b"missing"]))
     values = values[~family.is_blank(values)]

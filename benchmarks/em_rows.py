@@ -12,7 +12,7 @@ from sklearn.mixture import GaussianMixture
 from stepmix import StepMix
 
 from mixcheck.data import Array, observe
-from mixcheck.em import Categorical, Gaussian, Parameters, Poisson, fit
+from mixcheck.em import Categorical, Gaussian, Parameters, Poisson, StudentT, fit
 
 from benchmarks.lines import Check, Line, equal_likelihood, goal, likelihood_no_lower, race
 from benchmarks.measuring import REPEATS, Measured, best_of, with_peak
@@ -27,7 +27,8 @@ type Stepper = Callable[[Array, Parameters, int], Measured[float]]
 
 
 def our_steps(X: Array, start: Parameters, steps: int, repeats: int = REPEATS) -> Measured[float]:
-    family = Categorical() if "probability" in start else Gaussian()
+    families = (Gaussian(), StudentT(), Categorical())
+    family = next(each for each in families if set(each.parameters) < set(start))
     textbook = {"start": start, "max_iter": steps, "tol": 0, "accelerate": False}
     k = len(start["weight"])
     fit(X, family, k, **textbook)  # compiles
@@ -88,7 +89,7 @@ def _round_start(means: Array, variance: float) -> Parameters:
     return {"weight": np.full(k, 1 / k), "mean": means, "covariance": covariance}
 
 
-def _one_step(stepper: Stepper, X: Array, start: Parameters) -> Measured[float]:
+def one_step(stepper: Stepper, X: Array, start: Parameters) -> Measured[float]:
     """One step's time is the difference between two runs, so that set-up cancels."""
     few, many = (stepper(X, start, steps) for steps in (FEW_STEPS, MANY_STEPS))
     return Measured(many.value, (many.seconds - few.seconds) / (MANY_STEPS - FEW_STEPS))
@@ -99,11 +100,11 @@ def step(rows: int, d: int, k: int, target: float) -> Iterator[Line]:
     work, start = f"EM step, {data.size}", _round_start(data.truth["mean"] / 2, 1.0)
 
     def against(peer: str, stepper: Stepper) -> Line:
-        theirs = _one_step(stepper, data.values, start)
+        theirs = one_step(stepper, data.values, start)
         check = equal_likelihood(ours.value, theirs.value)
         return race(work, ours.seconds, peer, theirs.seconds, target, check)
 
-    ours = _one_step(our_steps, data.values, start)
+    ours = one_step(our_steps, data.values, start)
     yield against("scikit-learn", sklearn_steps)
     yield missing(work, "mclust") or against("mclust", mclust_steps)
 
@@ -114,7 +115,7 @@ def step_with_gaps(rows: int, most_times: float) -> Iterator[Line]:
     start = _round_start(data.truth["mean"] / 2, 1.0)
     is_missing = np.random.default_rng(0).random(data.values.shape) < 0.1
     gappy = np.where(is_missing, np.nan, data.values)
-    whole, ours = (_one_step(our_steps, X, start) for X in (data.values, gappy))
+    whole, ours = (one_step(our_steps, X, start) for X in (data.values, gappy))
     end = fit(gappy, Gaussian(), data.k, start=start, max_iter=MANY_STEPS, tol=0, accelerate=False)
     by_component = Gaussian().scipy_log_density(end.parameters, gappy)
     by_scipy = logsumexp(by_component, b=end.parameters["weight"][:, None], axis=0).sum()
@@ -132,7 +133,7 @@ def step_with_gaps(rows: int, most_times: float) -> Iterator[Line]:
 def class_step(rows: int, target: float) -> Iterator[Line]:
     data = answers(rows, items=20, levels=4, k=5)
     start = {"weight": np.full(5, 1 / 5), "probability": (data.truth["probability"] + 1 / 4) / 2}
-    ours, theirs = (_one_step(steps, data.values, start) for steps in (our_steps, stepmix_steps))
+    ours, theirs = (one_step(steps, data.values, start) for steps in (our_steps, stepmix_steps))
     check = equal_likelihood(ours.value, theirs.value)
     yield race(f"EM step, {data.size}", ours.seconds, "StepMix", theirs.seconds, target, check)
 
@@ -153,7 +154,7 @@ def _default_fit(data: Sample) -> float:
     return fit(data.values, data.family, data.k).log_likelihood
 
 
-def _whole_fit(data: Sample, peer: str, theirs: Measured[float], target: float) -> Line:
+def whole_fit(data: Sample, peer: str, theirs: Measured[float], target: float) -> Line:
     _default_fit(data)  # compiles
     ours = best_of(partial(_default_fit, data))
     check = likelihood_no_lower(ours.value, theirs.value)
@@ -163,14 +164,14 @@ def _whole_fit(data: Sample, peer: str, theirs: Measured[float], target: float) 
 def gaussian_fit(rows: int, target: float) -> Iterator[Line]:
     data = gaussians(rows)
     theirs = _sklearn_fit(GaussianMixture(data.k, random_state=0), data.values)
-    yield _whole_fit(data, "scikit-learn", theirs, target)
+    yield whole_fit(data, "scikit-learn", theirs, target)
 
 
 def coin_fit(rows: int, target: float) -> Iterator[Line]:
     data = coins(rows)
     for peer in ("flexmix", "mixtools"):
         skipped = missing(f"Default fit, {data.size}", peer)
-        yield skipped or _whole_fit(data, peer, run_r(peer, data.values, k=data.k), target)
+        yield skipped or whole_fit(data, peer, run_r(peer, data.values, k=data.k), target)
 
 
 def class_fit(rows: int, target: float) -> Iterator[Line]:
@@ -178,7 +179,7 @@ def class_fit(rows: int, target: float) -> Iterator[Line]:
     data = answers(rows)
     data.values[np.random.default_rng(0).random(data.values.shape) < 0.1] = np.nan
     skipped = missing(f"Default fit, {data.size}", "poLCA")
-    yield skipped or _whole_fit(data, "poLCA", run_r("poLCA", data.values, k=data.k), target)
+    yield skipped or whole_fit(data, "poLCA", run_r("poLCA", data.values, k=data.k), target)
 
 
 def deaths(most_steps: int) -> Iterator[Line]:

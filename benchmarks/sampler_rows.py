@@ -16,7 +16,7 @@ from benchmarks.lines import Line, Means, equal_means, race
 from benchmarks.measuring import CORES, Measured, best_of
 from benchmarks.printing import figure
 from benchmarks.r_peers import missing, run_r
-from benchmarks.samples import SEPARATED, Sample, answers, coins, gaussians
+from benchmarks.samples import SEPARATED, Sample, gaussians
 
 PEER_CHAINS = max(2, CORES)
 SLOW_ROWS, FEWER_DRAWS = 10_000, 500  # on more rows, PyMC by hand stops early
@@ -89,9 +89,5 @@ def gaussian_draws(rows: int, by_hand: float, bayesm: float) -> Iterator[Line]:
     return _lines(gaussians(rows, gap=SEPARATED), by_hand, bayesm)
 
 
-def coin_draws(rows: int, by_hand: float) -> Iterator[Line]:
-    return _lines(coins(rows), by_hand)
-
-
-def class_draws(rows: int, by_hand: float) -> Iterator[Line]:
-    return _lines(answers(rows), by_hand)
+def draws_of(data: Sample, by_hand: float) -> Iterator[Line]:
+    return _lines(data, by_hand)

@@ -8,7 +8,18 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from mixcheck.data import EXAMPLES, Array, bag_of_coins, write_csv
-from mixcheck.em import Binomial, Categorical, Family, Gaussian, Parameters, Poisson, simulate
+from mixcheck.em import (
+    BetaBinomial,
+    Binomial,
+    Categorical,
+    Family,
+    Gaussian,
+    NegativeBinomial,
+    Parameters,
+    Poisson,
+    StudentT,
+    simulate,
+)
 
 OVERLAPPING, SEPARATED = 3.0, 6.0  # standard deviations between the nearest two means
 
@@ -26,6 +37,10 @@ class Sample(NamedTuple):
     def size(self) -> str:
         rows, d = self.values.shape
         shape = f"{rows:,} coin rows" if self.family == Binomial() else f"{rows:,} × {d}"
+        if self.family in (BetaBinomial(), NegativeBinomial()):
+            shape = f"{rows:,} {self.family.name} rows"
+        if self.family == StudentT():
+            shape += ", Student t"
         if self.family == Categorical():
             shape += f" items of {self.truth['probability'].shape[2]} levels"
         return f"{shape}, K={self.k}"
@@ -71,3 +86,25 @@ def answers(rows: int, items: int = 12, levels: int = 4, k: int = 3) -> Sample:
     probability = rng.dirichlet(np.full(levels, 2), (k, items))
     truth = {"weight": weight / weight.sum(), "probability": probability}
     return Sample(simulate(Categorical(), truth, rows, seed=1).values, Categorical(), truth)
+
+
+def heavy_tails(rows: int, d: int = 2, k: int = 3, gap: float = OVERLAPPING) -> Sample:
+    normal = gaussians(1, d, k, gap).truth
+    truth = {"weight": normal["weight"], "mean": normal["mean"], "scale": normal["covariance"]}
+    truth["df"] = np.full(k, 5.0)
+    return Sample(simulate(StudentT(), truth, rows, seed=1).values, StudentT(), truth)
+
+
+def wide_events(rows: int) -> Sample:
+    truth = {"weight": np.array([0.5, 0.3, 0.2]), "rate": np.array([3.0, 20.0, 90.0])}
+    truth["dispersion"] = np.array([0.3, 0.1, 0.05])
+    return Sample(simulate(NegativeBinomial(), truth, rows).values, NegativeBinomial(), truth)
+
+
+def wide_coins(rows: int) -> Sample:
+    truth = {"weight": np.array([0.2, 0.5, 0.3]), "p": np.array([0.15, 0.5, 0.85])}
+    truth["dispersion"] = np.array([0.03, 0.02, 0.04])
+    trials = np.random.default_rng(1).poisson(50, rows)
+    return Sample(
+        simulate(BetaBinomial(), truth, rows, trials=trials).values, BetaBinomial(), truth
+    )

@@ -13,13 +13,25 @@ from numpy.random import Generator
 
 from mixcheck.compare.studies.replicate import Cell
 from mixcheck.data import Array
-from mixcheck.em import Binomial, Categorical, Gaussian, Mixed, Mixture, Poisson
+from mixcheck.em import (
+    BetaBinomial,
+    Binomial,
+    Categorical,
+    Gaussian,
+    Mixed,
+    Mixture,
+    NegativeBinomial,
+    Poisson,
+    StudentT,
+)
 from mixcheck.em.families.gaussian.structures import COVARIANCES
 from mixcheck.em.families.parameters import FIXED
 from mixcheck.models import prior_for
 
 KINDS = ("binomial", "poisson", *COVARIANCES)
 KINDS_WITH_ITEMS = ("categorical", "mixed")
+WIDER_KINDS = ("beta-binomial", "negative-binomial", "student-t")
+AT_THE_BOUNDARY = 0.2  # the chance of a dispersion of 0, or an infinite df
 NEVER = 0.02  # a level with a lower chance than this gets none at all
 LEAST_ROWS, ROWS_A_PARAMETER, LEAST_RECALL = 40, 10, 0.9
 LEAST_RECOVERED = 0.75
@@ -41,6 +53,18 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
         truth["p"] = rng.uniform(0.03, 0.97, k)
     elif kind == "poisson":
         family, truth["rate"] = Poisson(), 10 ** rng.uniform(-0.3, 2.5, k)
+    elif kind == "beta-binomial":
+        family, trials = BetaBinomial(), int(10 ** rng.uniform(1.3, 2.3))
+        truth |= {"p": rng.uniform(0.03, 0.97, k), "dispersion": _dispersions(rng, k, most=0.1)}
+    elif kind == "negative-binomial":
+        family, truth["rate"] = NegativeBinomial(), 10 ** rng.uniform(-0.3, 3, k)
+        truth["dispersion"] = _dispersions(rng, k, most=0.5)
+    elif kind == "student-t":
+        normal = random_cell(rng, k, str(rng.choice(list(COVARIANCES))))
+        family = StudentT(normal.family.options["covariance"])
+        truth |= {"mean": normal.parameters["mean"], "scale": normal.parameters["covariance"]}
+        df = np.inf if rng.random() < AT_THE_BOUNDARY else 2 ** rng.uniform(1, 4)
+        truth["df"] = np.full(k, df)
     elif kind == "categorical":
         family, truth["probability"] = _random_items(rng, k, int(rng.integers(5, 11)))
     elif kind == "mixed":
@@ -61,6 +85,10 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
         mean = rng.normal(size=(k, d)) * rng.uniform(1, 6) + rng.uniform(-100, 100, d)
         truth |= {"mean": mean * unit, "covariance": covariance * np.outer(unit, unit)}
     return Cell(kind, truth, 5000, family, prior_for(family), trials=trials)
+
+
+def _dispersions(rng: Generator, k: int, most: float) -> Array:
+    return most * 10 ** rng.uniform(-1.5, 0, k) * (rng.random(k) > AT_THE_BOUNDARY)
 
 
 def _random_items(rng: Generator, k: int, d: int) -> tuple[Categorical, Array]:

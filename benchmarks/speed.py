@@ -24,8 +24,17 @@ from benchmarks.lines import Line
 from benchmarks.printing import print_cells, print_header, print_machine
 from benchmarks.process_rows import large_compare, whole_process
 from benchmarks.r_peers import r_versions
-from benchmarks.sampler_rows import class_draws, coin_draws, gaussian_draws
-from benchmarks.samples import coins, gaussians
+from benchmarks.sampler_rows import draws_of, gaussian_draws
+from benchmarks.samples import (
+    SEPARATED,
+    answers,
+    coins,
+    gaussians,
+    heavy_tails,
+    wide_coins,
+    wide_events,
+)
+from benchmarks.wider_rows import overdispersed_fit, student_step
 
 
 def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
@@ -40,16 +49,22 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
         "step-50d": lambda: step(n(50_000), d=50, k=10, target=4),
         "step-missing": lambda: step_with_gaps(n(200_000), most_times=3),
         "step-classes": lambda: class_step(n(100_000), target=8),
+        "step-student-t": lambda: student_step(n(200_000), target=10),
         "watermelon": lambda: watermelon(target=2),
         "fit-gaussian": lambda: gaussian_fit(n(1_000_000), target=2),
         "fit-coins": lambda: coin_fit(n(100_000), target=100),
         "fit-classes": lambda: class_fit(n(2000), target=5),
+        "fit-wide-coins": lambda: overdispersed_fit(wide_coins(n(100_000)), target=10),
+        "fit-wide-events": lambda: overdispersed_fit(wide_events(n(100_000)), target=10),
         "deaths": lambda: deaths(most_steps=100),
         "draws-gaussian": lambda: gaussian_draws(n(3000), by_hand=8, bayesm=5),
         "draws-gaussian-large": lambda: gaussian_draws(n(30_000), by_hand=12, bayesm=7),
-        "draws-coins": lambda: coin_draws(n(3000), by_hand=6),
-        "draws-coins-large": lambda: coin_draws(n(100_000), by_hand=100),
-        "draws-classes": lambda: class_draws(n(3000), by_hand=10),
+        "draws-coins": lambda: draws_of(coins(n(3000)), by_hand=6),
+        "draws-coins-large": lambda: draws_of(coins(n(100_000)), by_hand=100),
+        "draws-classes": lambda: draws_of(answers(n(3000)), by_hand=10),
+        "draws-student-t": lambda: draws_of(heavy_tails(n(3000), gap=SEPARATED), by_hand=10),
+        "draws-wide-coins": lambda: draws_of(wide_coins(n(3000)), by_hand=10),
+        "draws-wide-events": lambda: draws_of(wide_events(n(3000)), by_hand=10),
         "process-faithful": lambda: whole_process("faithful", warm=2, cold=1),
         "process-coins": lambda: whole_process("coins", warm=2, cold=1),
         "memory": lambda: memory(n(10_000_000), most_times=3),

@@ -23,8 +23,14 @@ from mixcheck.models.posterior import Posterior
 
 from benchmarks.missing_cells import with_missing
 from benchmarks.planted_faults import planted
-from benchmarks.sound_problems import KINDS, KINDS_WITH_ITEMS, varied_problem, well_posed_cell
-from benchmarks.wrong_models import WRONG_MODELS, WRONG_WITH_ITEMS, wrong_model
+from benchmarks.sound_problems import (
+    KINDS,
+    KINDS_WITH_ITEMS,
+    WIDER_KINDS,
+    varied_problem,
+    well_posed_cell,
+)
+from benchmarks.wrong_models import WRONG_AND_WIDER, WRONG_MODELS, WRONG_WITH_ITEMS, wrong_model
 
 PARTS = ("faults", "sound", "wrong", "coins")
 
@@ -37,6 +43,7 @@ class ProblemSet(NamedTuple):
 SETS = {
     "numbers": ProblemSet(KINDS, WRONG_MODELS),
     "items": ProblemSet(KINDS_WITH_ITEMS, WRONG_WITH_ITEMS),
+    "wider": ProblemSet(WIDER_KINDS, WRONG_AND_WIDER),
 }
 
 

@@ -8,9 +8,19 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from mixcheck.data import Array
-from mixcheck.em import Binomial, Categorical, Family, Gaussian, Mixed, Mixture, Poisson
+from mixcheck.em import (
+    Binomial,
+    Categorical,
+    Family,
+    Gaussian,
+    Mixed,
+    Mixture,
+    NegativeBinomial,
+    Poisson,
+    StudentT,
+)
 
-from benchmarks.sound_problems import well_posed_cell
+from benchmarks.sound_problems import WIDER_KINDS, well_posed_cell
 
 FEWEST_ROWS, MOST_ROWS = 500, 5000
 
@@ -132,6 +142,24 @@ def overdispersed_beside_items(rng: Generator, n: int) -> Model:
     return rows, Mixed({Categorical(): range(5), Poisson(): 5}), 2
 
 
+def too_few_wide_components(rng: Generator, n: int) -> Model:
+    return _one_component_short(rng, n, str(rng.choice(WIDER_KINDS)))
+
+
+def an_arc_as_student_t(rng: Generator, n: int) -> Model:
+    rows, _, k = an_arc(rng, n)
+    return rows, StudentT(), k
+
+
+def underdispersed_as_negative_binomial(rng: Generator, n: int) -> Model:
+    return underdispersed_counts(rng, n)[0], NegativeBinomial(), 1
+
+
+WRONG_AND_WIDER = (
+    too_few_wide_components,
+    an_arc_as_student_t,
+    underdispersed_as_negative_binomial,
+)
 WRONG_WITH_ITEMS = (
     too_few_classes,
     too_few_mixed_groups,

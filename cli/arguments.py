@@ -65,6 +65,8 @@ def _listed(text: str | None) -> list[str]:
 def _usual_family(data: Observations) -> str:
     if "trials" in data.roles:
         return "binomial"
+    if "exposure" in data.roles:
+        return "poisson"
     trials = next(filter(TRIALS.fullmatch, data.columns), None)
     if trials is None or len(data.columns) != 2:
         return "gaussian"

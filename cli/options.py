@@ -48,7 +48,9 @@ class Model:
     family: Annotated[
         str | None,
         _model(
-            "gaussian, binomial, poisson or categorical. Gaussian unless there are trials.", "NAME"
+            "gaussian, student-t, binomial, beta-binomial, poisson, negative-binomial or "
+            "categorical. Gaussian unless there are trials or an exposure.",
+            "NAME",
         ),
     ] = None
     covariance: Annotated[
@@ -71,6 +73,9 @@ class Reading:
     ] = None
     failures: Annotated[
         str | None, _reading("The column of failures, beside successes.", "COLUMN")
+    ] = None
+    exposure: Annotated[
+        str | None, _reading("The column of time or size in which the events came.", "COLUMN")
     ] = None
     missing: Annotated[
         list[str] | None, _reading("A code for a missing cell, such as -999. Repeatable.", "CODE")

@@ -30,8 +30,7 @@ class Placement:
 
     @cached_property
     def z(self) -> Array:
-        summary = self.sampled.summary
-        return (self.values - summary["mean"]) / summary["sd"]
+        return self.sampled.z(self.values)
 
     @cached_property
     def fit_rank(self) -> float:
@@ -46,10 +45,11 @@ class Placement:
         z alone would mislead on a skewed posterior. No draw lies on a boundary, so draws that come
         near one count as reaching it.
         """
-        summary, bounds = self.sampled.summary, self.sampled.mixture.bounds
-        least, most, near = summary["least"], summary["most"], NEAR_A_BOUNDARY * summary["sd"]
-        beyond = (self.values < least) & (least > bounds.lowest + near)
-        beyond |= (self.values > most) & (most < bounds.highest - near)
+        sampled = self.sampled
+        least, most = (sampled.z(sampled.summary[end]) for end in ("least", "most"))
+        lowest, highest = map(sampled.z, sampled.mixture.bounds)
+        beyond = (self.z < least) & (least > lowest + NEAR_A_BOUNDARY)
+        beyond |= (self.z > most) & (most < highest - NEAR_A_BOUNDARY)
         return np.where(beyond & (abs(self.z) > REJECT_Z), abs(self.z), 0.0)
 
     @property
@@ -85,4 +85,4 @@ class Placement:
 
     def shift_to(self, other: "Placement") -> Array:
         """How far each parameter is from another estimate's, in posterior SDs."""
-        return abs(other.values - self.values) / self.sampled.summary["sd"]
+        return abs(other.z - self.z)

@@ -97,6 +97,7 @@ def predict(
     *,
     trials: int | str | None = None,
     failures: str | None = None,
+    exposure: Any = None,
     missing: Any = None,
     drop_missing: bool = False,
     **options: Any,
@@ -109,7 +110,7 @@ def predict(
     ----------
     run : a result, or the folder that it was saved in.
     X : the rows to label: an array, a dataframe or a file's path.
-    trials, failures, missing, drop_missing, options : as in `mixcheck.data.observe`.
+    trials, failures, exposure, missing, drop_missing, options : as in `mixcheck.data.observe`.
 
     Returns
     -------
@@ -120,7 +121,12 @@ def predict(
     if trials is None and failures is None:
         trials = _usual_trials(em.data, table)
     rows = em.read_rows(
-        table, trials=trials, failures=failures, missing=missing, drop_missing=drop_missing
+        table,
+        trials=trials,
+        failures=failures,
+        exposure=exposure,
+        missing=missing,
+        drop_missing=drop_missing,
     )
     added = _labelled("", em.mixture.memberships(em.theta, rows.values).responsibilities)
     if isinstance(run, Comparison):

@@ -3,8 +3,8 @@
 import re
 
 KEYWORDS = (
-    *("columns", "counts", "trials", "failures", "missing", "header", "separator", "decimal"),
-    *("encoding", "sheet", "held-weights", "names", "effort", "workers", "scheduler"),
+    *("columns", "counts", "trials", "failures", "exposure", "missing", "header", "separator"),
+    *("decimal", "encoding", "sheet", "held-weights", "names", "effort", "workers", "scheduler"),
 )
 # Each option of the command line that a message may name, as Python spells it.
 IN_PYTHON = {f"--{name}": f"{name.replace('-', '_')}=…" for name in KEYWORDS} | {

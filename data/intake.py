@@ -22,6 +22,7 @@ from mixcheck.data.reading.counting import (
     as_successes_and_trials,
     with_constant_trials,
     with_counts,
+    with_exposure,
     with_last_column_as_counts,
 )
 from mixcheck.data.reading.missing import with_codes_named, without_codes
@@ -37,9 +38,11 @@ def observe(
     columns: Sequence[str | int] | None = None,
     categorical: Sequence[str | int] | bool = False,
     include: Sequence[str | int] = (),
+    answers: Sequence[str] = (),
     counts: str | int | ArrayLike | None = None,
     trials: int | str | None = None,
     failures: str | int | None = None,
+    exposure: str | int | ArrayLike | None = None,
     missing: str | float | Sequence[str | float] | None = None,
     drop_missing: bool = False,
     **options: Unpack[FileOptions],
@@ -53,9 +56,11 @@ def observe(
     categorical : columns to fit as categories, beside those; or True, for all but `include`. A
         family that needs this asks for it by itself.
     include : columns to fit as numbers, even if they would be left out or asked about.
+    answers : words such as "N/A" that are levels of an item. A family gives its own levels.
     counts : how often each row occurred, as a column's name or an array.
     trials : binomial trials, as one number for every row or a column's name.
     failures : the column that, added to the successes, gives the trials.
+    exposure : the time or size in which each row's events came, as a column's name or an array.
     missing : codes that stand for a missing cell. "none" says that numbers like −999 are real.
     drop_missing : drop rows with missing cells. By default they stay, and a fit sums those out.
     options : what settles an ambiguous file: see `FileOptions`.
@@ -69,8 +74,11 @@ def observe(
         counts = example.counts
     if trials is not None and failures is not None:
         raise InputError("Give either --trials or --failures: each follows from the other.")
+    if exposure is not None and (trials is not None or failures is not None):
+        raise InputError("Give --exposure for events, or --trials for successes, but not both.")
     roles = {"trials": trials} if isinstance(trials, str) else {}
-    for role, column in {"failures": failures, "counts": counts}.items():  # the counts come last
+    by_role = {"failures": failures, "exposure": exposure, "counts": counts}  # the counts come last
+    for role, column in by_role.items():
         if isinstance(column, str | int):
             roles[role] = str(column)
     wanted = Wanted(
@@ -79,6 +87,7 @@ def observe(
         items=[] if isinstance(categorical, bool) else _as_texts(categorical),
         numbers=_as_texts(include),
         others_are_items=categorical is True,
+        answers=_as_texts(answers),
     )
     stated = [] if missing is None else _as_texts(missing)
     codes = [code for code in stated if code != NO_CODES]  # but "None" may be one, among words
@@ -100,13 +109,15 @@ def observe(
             choice = choose(wanted, data.columns, named=data is X)
             data = pick_columns(data, choice)
             items = [choice.names[p] for p in choice.items if choice.names[p] not in data.levels]
-        if data is X and not items and all(o is None for o in (counts, trials, failures, missing)):
+        if data is X and not items and all(o is None for o in (*by_role.values(), trials, missing)):
             return data
 
     if "counts" in roles:
         data = with_last_column_as_counts(data)
     elif counts is not None:
         data = with_counts(data, counts)
+    if exposure is not None:
+        data = with_exposure(data, None if "exposure" in roles else exposure)
     data = validate(without_codes(data, codes), drop_missing=drop_missing)
     if NO_CODES not in map(fold, stated) and not isinstance(X, Observations):
         data = with_codes_named(data, ask=is_table)  # an array is meant as it stands

@@ -39,10 +39,11 @@ class Wanted(NamedTuple):
     """The columns that the user named."""
 
     columns: list[str] | None  # to fit; None leaves the choice to us
-    roles: dict[str, str]  # the column of any of "counts", "trials" and "failures"
+    roles: dict[str, str]  # the column of any of "counts", "trials", "failures" and "exposure"
     items: Sequence[str] = ()  # to fit as categories, beside those columns
     numbers: Sequence[str] = ()  # to fit as numbers, likewise
     others_are_items: bool = False
+    answers: Sequence[str] = ()  # that are levels of an item, though they look missing
 
 
 class Choice(NamedTuple):

@@ -87,7 +87,7 @@ class Observations:
     @property
     def fewest_seen(self) -> int:
         """The values in the emptiest column."""
-        return self.n_obs - int(self.missing_cells.max())
+        return self.n_obs - int(self.missing_cells.max()) if self.has_gaps else self.n_obs
 
     @property
     def account(self) -> tuple[str, ...]:
@@ -102,6 +102,9 @@ class Observations:
             successes, trials = map(repr, self.columns)
             trials = f"{successes} + {self.failures!r}" if self.failures else trials
             sentences.append(f"Read as {successes} successes out of {trials} trials.")
+        if "exposure" in self.roles:
+            events, exposure = self.columns
+            sentences.append(f"Read as {events!r} events, with rates for one unit of {exposure!r}.")
         if self.counted_by:
             sentences.append(f"Column {self.counted_by!r} says how often each row occurred.")
         if missing := self.missing_cells.sum():

@@ -9,9 +9,12 @@ from mixcheck.em.families.categorical.family import Categorical
 from mixcheck.em.families.family import Family, Finding
 from mixcheck.em.families.gaussian.family import Gaussian
 from mixcheck.em.families.gaussian.structures import DIAG, FULL, SPHERICAL, TIED, Covariance
+from mixcheck.em.families.gaussian.student import StudentT
 from mixcheck.em.families.m_steps import ClosedForm, Newton
 from mixcheck.em.families.mixed import Mixed
 from mixcheck.em.families.named import FAMILIES, family_named
+from mixcheck.em.families.overdispersed.beta_binomial import BetaBinomial
+from mixcheck.em.families.overdispersed.negative_binomial import NegativeBinomial
 from mixcheck.em.families.parameters import NonNegative, Parameters, Positive, Probability, Real
 from mixcheck.em.families.poisson import Poisson
 from mixcheck.em.fitting import fit
@@ -26,6 +29,7 @@ __all__ = [
     "FULL",
     "SPHERICAL",
     "TIED",
+    "BetaBinomial",
     "Binomial",
     "Bootstrap",
     "Categorical",
@@ -37,6 +41,7 @@ __all__ = [
     "Gaussian",
     "Mixed",
     "Mixture",
+    "NegativeBinomial",
     "Newton",
     "NonNegative",
     "Optimum",
@@ -47,6 +52,7 @@ __all__ = [
     "Real",
     "Recovery",
     "Simulation",
+    "StudentT",
     "bootstrap",
     "family_named",
     "fit",

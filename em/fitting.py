@@ -153,15 +153,12 @@ def _as_fit(mixture: Mixture, found: Found, tol: float, seed: int, *, sort: bool
     best = found.optima[0]
     if tol > 0 and best.run.converged:
         best.run = snapped(mixture, best.run)
-    optima = []
+    optima, log_jacobian = [], mixture.log_jacobian
     for end in found.optima:
         theta = mixture.in_usual_order(end.run.theta) if sort else end.run.theta
-        estimate, log_likelihood = (
-            Estimate(mixture, theta),
-            end.run.objective + mixture.log_jacobian,
-        )
+        estimate, log_likelihood = Estimate(mixture, theta), end.run.objective + log_jacobian
         optima.append(Optimum(estimate, log_likelihood, end.starts, end.run.converged))
-    history = best.run.history + mixture.log_jacobian
+    history = best.run.history + log_jacobian
     if logger.isEnabledFor(logging.INFO):
         for step, value in enumerate(history):
             logger.info("step %d: log-likelihood %.9f", step, value)

@@ -11,12 +11,13 @@ from mixcheck.em.families.family import Family
 from mixcheck.em.families.parameters import ROUNDED_TOTAL, Parameters
 
 
-def _numbers(name: str, given: ArrayLike) -> Array:
+def _numbers(name: str, given: ArrayLike, may_be_infinite: bool = False) -> Array:
     try:
         values = np.array(given, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{name!r} must be a regular array of numbers.") from None
-    if not np.isfinite(values).all():
+    is_allowed = ~np.isnan(values) if may_be_infinite else np.isfinite(values)
+    if not is_allowed.all():
         raise InputError(f"{name!r} must be finite.")
     return values
 
@@ -49,17 +50,20 @@ def read_parameters(
     given: Mapping[str, ArrayLike], family: Family, k: int | None = None, d: int | None = None
 ) -> Parameters:
     """Check names, shapes and ranges. Weights default to equal. One column needs no axis."""
-    if not isinstance(given, Mapping) or set(given) - {"weight"} != set(family.parameters):
+    kinds = family.parameters
+    if not isinstance(given, Mapping) or set(given) - {"weight"} != set(kinds):
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
         raise InputError(f"Can't read parameters from {found}. {expected_form(family, k, d)}")
     arrays = {
-        name: np.atleast_1d(_numbers(name, kind.regular(given[name])))
-        for name, kind in family.parameters.items()
+        name: np.atleast_1d(_numbers(name, kind.regular(given[name]), kind.may_be_infinite))
+        for name, kind in kinds.items()
     }
     k = k or len(arrays[family.location])
     d = d or arrays[family.location].size // max(k, 1)
     shapes = expected_shapes(family, k, d)
     for name, values in arrays.items():
+        if kinds[name].shared and values.size == 1:  # one number stands for all
+            values = values.repeat(k)
         is_one_each = values.size == math.prod(shapes[name]) == k
         if not k or not (values.shape == shapes[name] or is_one_each):
             raise InputError(
@@ -67,9 +71,10 @@ def read_parameters(
                 f"{expected_form(family, k, d)}"
             )
         arrays[name] = values.reshape(shapes[name])
-    for name, kind in family.parameters.items():
+    for name, kind in kinds.items():
         kind.check(name, arrays[name])
-    return {"weight": read_weights(given.get("weight", [1 / k] * k), k), **arrays}
+    weight = read_weights(given["weight"], k) if "weight" in given else np.full(k, 1 / k)
+    return {"weight": weight, **arrays}
 
 
 def reorder(parameters: Parameters, order: ArrayLike) -> Parameters:

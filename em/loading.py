@@ -30,7 +30,7 @@ def read_fit(folder: Path, record: Mapping[str, Any]) -> Fit:
         columns=columns,
         source=record["source"],
         notes=tuple(record["notes"]),
-        roles=family.roles,
+        roles=tuple(record.get("roles", family.roles)),
         failures=record.get("failures"),
         counted_by=record.get("counted_by"),
         levels={name: tuple(labels) for name, labels in record.get("levels", {}).items()},

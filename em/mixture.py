@@ -311,6 +311,14 @@ class Mixture:
             highest[name] = np.full(mask.shape, ranges[name].highest)
         return Range(self.flatten(lowest), self.flatten(highest))
 
+    def comparable(self, values: Array) -> Array:
+        """Flattened values, each on its kind's `comparable` scale."""
+        scaled, start = values.astype(float), self.entries["weight"].sum()
+        for name, parameter in self.product.declared.items():
+            own = slice(start, start + self.entries[name].sum())
+            scaled[..., own], start = parameter.kind.comparable(values[..., own]), own.stop
+        return scaled
+
     def flatten(self, parameters: Parameters) -> Array:
         """The values that `names` names, after any leading axes."""
         return np.concatenate([parameters[n][..., mask] for n, mask in self.entries.items()], -1)

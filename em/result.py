@@ -247,6 +247,8 @@ class Fit:
         is_told = reading.get("trials") is not None or reading.get("failures") is not None
         if is_told:
             self.family.refuse_other_roles(("trials",))
+        elif is_told := reading.get("exposure") is not None:
+            self.family.refuse_other_roles(("exposure",))
         elif fitted.failures and not isinstance(X, Observations):
             reading["failures"], is_told = fitted.failures, True
         names = fitted.responses if is_told else fitted.columns
@@ -307,6 +309,7 @@ class Fit:
             "k": self.k,
             "n_obs": data.n_obs,
             "columns": data.columns,
+            "roles": data.roles,
             "levels": data.levels,
             "missing_cells": data.missing_cells,
             "failures": data.failures,

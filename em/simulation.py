@@ -52,6 +52,7 @@ def simulate(
     n: int,
     *,
     trials: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     seed: Seed = 0,
 ) -> Simulation:
     """Draw rows from a mixture.
@@ -62,6 +63,7 @@ def simulate(
     parameters : a dict like a fit's. Weights default to equal.
     n : the number of rows.
     trials : for coins, one number, or one for each row.
+    exposure : for events, likewise. It becomes the second column.
     seed : a number, or a NumPy generator.
 
     Returns
@@ -77,6 +79,12 @@ def simulate(
         if tosses.shape not in ((), (n,)) or not ((tosses >= 0) & (tosses % 1 == 0)).all():
             raise InputError(f"trials must be one whole number from 0, or {n} of them.")
         given["trials"] = np.broadcast_to(tosses, n)
+    if exposure is not None:
+        exposed = np.asarray(exposure, float)
+        if exposed.shape not in ((), (n,)) or not (np.isfinite(exposed) & (exposed >= 0)).all():
+            raise InputError(f"exposure must be one number from 0, or {n} of them.")
+        given["exposure"], family = np.broadcast_to(exposed, n), family.with_roles(("exposure",))
+        family.refuse_other_roles(("exposure",))
     if lacking := [role for role in family.roles if role not in given]:
         raise InputError(
             f"Simulating a {family.name} mixture needs {lacking[0]}: one number, or one a row."
@@ -98,7 +106,7 @@ def _draw(family: Family, truth: Parameters, n: int, given: Given, seed: Seed) -
 
 
 def rows_like(like: Array, family: Family, parameters: Parameters, seed: Seed) -> Array:
-    """A row from the mixture for each of these, with the same trials and missing cells."""
+    """A row from the mixture for each of these, with the same roles and missing cells."""
     values = _draw(family, parameters, len(like), family.split(like).given, seed).values
     return np.where(np.isnan(like), np.nan, values) if has_gaps(like) else values
 

@@ -44,38 +44,27 @@ class Term:
     part: Part
     columns: tuple[str, ...]  # its responses
     units: Units
-    offset: int  # the numbers of a component that come before its own
+    declared: dict[str, Declared]
+    span: slice  # of a component
+    kernels: ClosedForm | Newton
 
     @classmethod
-    def of(cls, part: Part, data: Observations, offset: int) -> "Term":
-        own = part.of(data)
-        return cls(part, own.responses, part.family.units(own), offset)
+    def of(cls, part: Part, columns: tuple[str, ...], units: Units, offset: int) -> "Term":
+        """Its parameters follow the first `offset` of a component."""
+        declared, end = {}, offset
+        for name, kind in part.renamed(part.family.parameters).items():
+            span = slice(end, end + kind.width(units.d))
+            declared[name], end = Declared(kind, columns, units, span), span.stop
+        return cls(part, columns, units, declared, slice(offset, end), part.family.kernels(units.d))
 
     @property
     def family(self) -> Family:
         return self.part.family
 
-    @cached_property
-    def declared(self) -> dict[str, Declared]:
-        declared, end = {}, self.offset
-        for name, kind in self.part.renamed(self.family.parameters).items():
-            span = slice(end, end + kind.width(self.units.d))
-            declared[name], end = Declared(kind, self.columns, self.units, span), span.stop
-        return declared
-
-    @cached_property
-    def span(self) -> slice:
-        """Of a component."""
-        *_, last = self.declared.values()
-        return slice(self.offset, last.span.stop)
-
-    @cached_property
-    def kernels(self) -> ClosedForm | Newton:
-        return self.family.kernels(self.units.d)
-
     def centred(self) -> "Term":
         """The same, but for rows whose centre has been moved to 0."""
-        return replace(self, units=self.units._replace(centre=np.zeros(self.units.d)))
+        units = self.units._replace(centre=np.zeros(self.units.d))
+        return Term.of(self.part, self.columns, units, self.span.start)
 
     def encoding(self, values: Array) -> Encoding:
         """For these rows of the term's own columns. Complete ones have the quicker kernels."""
@@ -113,14 +102,15 @@ class Product:
     def of(cls, data: Observations, family: Family) -> "Product":
         terms: list[Term] = []
         for part in family.parts:
-            terms.append(Term.of(part, data, terms[-1].span.stop if terms else 0))
+            own, offset = part.of(data), terms[-1].span.stop if terms else 0
+            terms.append(Term.of(part, own.responses, part.family.units(own), offset))
         return cls(data, family, tuple(terms))
 
     def alone(self, term: Term) -> "Product":
         """One of the terms, in the same units, on the rows that have any of its columns."""
         own = term.part.of(self.data)
         own = own.not_counting(term.family.is_blank(own.values))
-        return Product(own, term.family, (replace(term, part=Part(term.family), offset=0),))
+        return Product(own, term.family, (Term.of(Part(term.family), term.columns, term.units, 0),))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what has been worked out, which is large, and holds addresses."""
@@ -182,7 +172,7 @@ class Product:
         responses = range(len(self.data.responses))
         return [place for place in responses if self.family.part_with(place).family.continuous]
 
-    @cached_property
+    @property
     def log_jacobian(self) -> float:
         """Add this to the kernels' log-density of a row to get it in the user's units."""
         return sum(term.units.log_jacobian for term in self.terms)
@@ -219,7 +209,7 @@ class Product:
             counts=counts_in_blocks(len(rows.values), rows.counts),
             terms=pack_each(compiled),
             n_sums=n_sums,
-            may_overshoot=any(isinstance(term.kernels, Newton) for term in self.terms),
+            may_overshoot=any(term.kernels.may_overshoot for term in self.terms),
             hold_weights=False,
             priors=NO_PRIORS,
             concentration=0.0,

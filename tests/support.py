@@ -8,7 +8,16 @@ import numpy as np
 from scipy import stats
 from scipy.special import betaln, gammaln, logsumexp, softmax
 
-from mixcheck.em import Binomial, Categorical, Gaussian, Mixed, Poisson
+from mixcheck.em import (
+    BetaBinomial,
+    Binomial,
+    Categorical,
+    Gaussian,
+    Mixed,
+    NegativeBinomial,
+    Poisson,
+    StudentT,
+)
 
 CASES = Path(__file__).parent / "cases"
 REAL = Path(__file__).parent / "real"
@@ -18,7 +27,8 @@ OF_NUMBERS = [Binomial(), Poisson(), *GAUSSIANS]
 # These two have their own columns, whatever d is asked for.
 ITEMS = Categorical([range(size) for size in (2, 3, 4, 2, 3, 4, 3, 3, 3, 2, 2, 3)])
 MIXED = Mixed({Gaussian(): [0, 1], Categorical([range(2), range(3)]): [2, 3], Poisson(): [4, 5]})
-EVERY_FAMILY = [*OF_NUMBERS, ITEMS, MIXED]
+WIDER = [BetaBinomial(), NegativeBinomial(), StudentT()]
+EVERY_FAMILY = [*OF_NUMBERS, *WIDER, ITEMS, MIXED]
 
 
 def codes(result):
@@ -33,6 +43,11 @@ def scipy_log_densities(X, parameters):
         p = parameters["probability"]
         with np.errstate(divide="ignore"):
             each = np.log(p[:, range(X.shape[1]), X.astype(int)]).sum(axis=2).T
+    elif "df" in parameters:
+        triples = zip(parameters["mean"], parameters["scale"], parameters["df"], strict=True)
+        each = np.column_stack([_student_t(X, *triple) for triple in triples])
+    elif "dispersion" in parameters:
+        each = _overdispersed(X, parameters)
     elif "p" in parameters:
         each = stats.binom.logpmf(X[:, :1], X[:, 1:], parameters["p"])
     elif "rate" in parameters:
@@ -41,6 +56,35 @@ def scipy_log_densities(X, parameters):
         pairs = zip(parameters["mean"], parameters["covariance"], strict=True)
         each = np.column_stack([stats.multivariate_normal(m, c).logpdf(X) for m, c in pairs])
     return each + np.log(parameters["weight"])
+
+
+def _log_rising(n, x):
+    """log Γ(1/x + n) − log Γ(1/x) + n log x, term by term, so that it holds at x = 0 too."""
+    terms = np.log1p(np.arange(n.max())[:, None] * x)
+    return np.vstack([0 * x, terms.cumsum(axis=0)])[n.astype(int)]
+
+
+def _overdispersed(X, parameters):
+    dispersion = parameters["dispersion"].clip(1e-300)
+    if "rate" in parameters:
+        rate = parameters["rate"]
+        mixing = rate - (X + 1 / dispersion) * np.log1p(dispersion * rate)
+        return stats.poisson.logpmf(X, rate) + _log_rising(X[:, 0], dispersion) + mixing
+    (heads, trials), p, theta = X.T, parameters["p"], dispersion / (1 - dispersion)
+    wider = _log_rising(heads, theta / p) + _log_rising(trials - heads, theta / (1 - p))
+    return stats.binom.logpmf(X[:, :1], X[:, 1:], p) + wider - _log_rising(trials, theta)
+
+
+def _student_t(X, mean, scale, df):
+    if df < 1000:
+        return stats.multivariate_t.logpdf(X, mean, scale, df)
+    # SciPy's constant loses its digits here, and Stirling's series has them all.
+    d, peak = len(mean), stats.multivariate_normal.logpdf(mean, mean, scale)
+    squared = 2 * (peak - stats.multivariate_normal.logpdf(X, mean, scale))
+    inverse = max(1 / df, 1e-300)
+    constant = d % 2 * (inverse**3 / 24 - inverse / 4)
+    constant += np.log1p(np.arange(d % 2, d, 2) * inverse).sum()
+    return peak + constant - (1 / inverse + d) / 2 * np.log1p(squared * inverse)
 
 
 def _parts(parameters):
@@ -61,6 +105,22 @@ def random_parameters(family, k, d, rng):
     weight, place = rng.dirichlet([8] * k), np.arange(k) + rng.uniform(0.4, 0.6, k)
     if family.name == "binomial":
         return {"weight": weight, "p": place / k}
+    if family.name == "beta-binomial":
+        return {"weight": weight, "p": place / k, "dispersion": rng.uniform(0.05, 0.06, k) / k**1.3}
+    if family.name == "negative-binomial":
+        return {
+            "weight": weight,
+            "rate": 5.0 ** (place + 1) / k,
+            "dispersion": rng.uniform(0.05, 0.1, k),
+        }
+    if family.name == "student-t":
+        weight, mean, scale = random_parameters(Gaussian(family.covariance), k, d, rng).values()
+        return {
+            "weight": weight,
+            "mean": 2 * mean,
+            "scale": scale,
+            "df": np.full(k, rng.uniform(3, 5)),
+        }
     if family.name == "poisson":
         return {"weight": weight, "rate": (3 * place) ** 2}
     if family.name == "categorical":
@@ -94,6 +154,18 @@ def _rows_of(parameters, labels, rng):
     n = len(labels)
     if "probability" in parameters:
         return rng.multinomial(1, parameters["probability"][labels]).argmax(axis=2) * 1.0
+    if "dispersion" in parameters:  # each row has a p, or a rate, of its own
+        size, every = 1 / parameters["dispersion"][labels], np.arange(n)
+        if "rate" in parameters:
+            return _rows_of(
+                {"rate": rng.gamma(size, parameters["rate"][labels] / size)}, every, rng
+            )
+        p = parameters["p"][labels]
+        return _rows_of({"p": rng.beta(p * (size - 1), (1 - p) * (size - 1))}, every, rng)
+    if "df" in parameters:
+        df, mean = parameters["df"][0], parameters["mean"]
+        noise = _rows_of({"mean": 0 * mean, "covariance": parameters["scale"]}, labels, rng)
+        return mean[labels] + noise / np.sqrt(rng.chisquare(df, (n, 1)) / df)
     if "p" in parameters:
         trials = rng.integers(30, 60, n)
         return np.column_stack([rng.binomial(trials, parameters["p"][labels]), trials]) * 1.0

@@ -12,6 +12,7 @@ from mixcheck.data import Array, Indices
 from mixcheck.data.progress import progress
 from mixcheck.em import Mixture
 from mixcheck.em.engine.state import Unconstrained
+from mixcheck.em.inference.information import standard_deviation
 from mixcheck.em.search.coreset import Coreset
 from mixcheck.models.datatree import to_datatree
 from mixcheck.models.diagnostics import Health, health_of, r_hat, summarise
@@ -72,6 +73,10 @@ class SampledPosterior:
     def values(self, theta: Unconstrained) -> Array:
         """One for each row of the summary."""
         return self.mixture.flatten(self.mixture.constrain(self.aligned(theta)))
+
+    def z(self, values: Array) -> Array:
+        """How many posterior SDs each of such values is above its mean. Of df, those of 1 / df."""
+        return (self.mixture.comparable(values) - self.summary["centre"]) / self.summary["spread"]
 
     @cached_property
     def masses(self) -> Array:
@@ -168,6 +173,8 @@ def relabelled(posterior: Posterior, draws: Draws) -> SampledPosterior:
         )
         values = mixture.flatten({n: values[:, :, usual] for n, values in parameters.items()})
         summary = summarise(values, draws.statistics.get("total_log_prior"))
+        pooled = mixture.comparable(values).reshape(-1, values.shape[-1])
+        summary |= {"centre": pooled.mean(axis=0), "spread": standard_deviation(pooled, axis=0)}
     orders = orders[..., usual]
     return SampledPosterior(
         posterior, draws.permuted(orders), orders, coreset, responsibilities[:, usual], summary

@@ -190,7 +190,7 @@ def _prior_pull(assessed: Assessment) -> Iterator[Finding]:
         yield from _users_prior_pull(assessed)
         return
     summary, map_values = sampled.summary, sampled.values(sampled.map_theta)
-    to_map = (best.values - map_values) / summary["sd"]
+    to_map = best.z - sampled.z(map_values)
     pull = np.where(to_map * best.z > 0, np.minimum(abs(to_map), abs(best.z)), 0)
     pull[abs(summary["prior_shift"]) < NO_SHIFT] = 0
     if sampled.mixture.on_boundary(best.theta).any():  # any prior moves a value off that

@@ -32,7 +32,7 @@ def outliers(best: Fit, sampled: SampledPosterior) -> Iterator[Finding]:
         effect = "the fit spends a component on too few rows"
     else:
         before, after = sampled.values(best.theta), sampled.values(refit)
-        sway = abs(after - before) / sampled.summary["sd"]
+        sway = abs(sampled.z(after) - sampled.z(before))
         if sway.max() < SWAY:
             return
         i = sway.argmax()

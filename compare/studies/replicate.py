@@ -15,7 +15,7 @@ from mixcheck.compare.checking import check
 from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_healthy
 from mixcheck.data import Array, Indices
 from mixcheck.data.folders import plain
-from mixcheck.em import Family, Fit, Mixture, Parameters, recover, simulate
+from mixcheck.em import Family, Fit, Mixture, Parameters, Simulation, recover, simulate
 from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.streams import stream
 from mixcheck.models import Prior
@@ -40,6 +40,7 @@ class Cell:
     prior: Prior
     seed: int = 0
     trials: int | None = None
+    exposure: list[float] | None = None  # which the rows take in turn
     columns: list[str] | None = None
     missing: float = 0.0  # the chance that a cell is, whatever its value
     sampler: dict[str, Any] = field(default_factory=dict)
@@ -54,9 +55,15 @@ class Cell:
         identity = json.dumps([self.seed, self.truth, self.n, replicate])
         return int.from_bytes(hashlib.sha256(identity.encode()).digest()[:6])
 
+    def simulated(self, n: int, seed: int) -> Simulation:
+        exposure = None if self.exposure is None else np.resize(self.exposure, n)
+        return simulate(
+            self.family, self.parameters, n, trials=self.trials, exposure=exposure, seed=seed
+        )
+
     def draw(self, seed: int) -> tuple[Mixture, Indices]:
         """A data set, and the component that made each row."""
-        rows = simulate(self.family, self.parameters, self.n, trials=self.trials, seed=seed)
+        rows = self.simulated(self.n, seed)
         if self.missing:
             responses = self.family.split(rows.values).responses  # a view
             responses[stream(seed, "missing").random(responses.shape) < self.missing] = np.nan

@@ -13,7 +13,7 @@ from mixcheck.compare.studies.replicate import Cell
 from mixcheck.data import InputError
 from mixcheck.data.folders import plain
 from mixcheck.data.validation import whole_number
-from mixcheck.em import FAMILIES, Family, Mixed, Mixture, family_named, simulate
+from mixcheck.em import FAMILIES, Family, Mixed, Mixture, family_named
 from mixcheck.em.families.named import beside
 from mixcheck.em.given import read_parameters
 from mixcheck.em.mixture import check_k
@@ -22,7 +22,7 @@ from mixcheck.models.posterior import CHAINS, DRAWS, MOST_WORK, TARGET_ACCEPT, T
 
 BESIDE = ("categorical", "poisson")  # families that some of the `columns` may have instead
 REQUIRED = ("family", "n", "replicates", "truth")
-OPTIONAL = ("seed", "trials", "columns", "missing", "prior", "sampler", *BESIDE)
+OPTIONAL = ("seed", "trials", "exposure", "columns", "missing", "prior", "sampler", *BESIDE)
 SAMPLER: dict[str, Any] = {
     "draws": DRAWS,
     "tune": TUNE,
@@ -108,6 +108,11 @@ def _checked(given: Mapping[str, Any]) -> Spec:
         "columns": columns,
         "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
     }
+    if "exposure" in given:
+        settings["exposure"], family = (
+            _exposures(given["exposure"]),
+            family.with_roles(("exposure",)),
+        )
     if "missing" in given:
         settings["missing"] = _chance("missing", given["missing"])
     prior = prior_for(family, _table("prior", given.get("prior", {})))
@@ -174,6 +179,13 @@ def _chance(key: str, value: Any) -> float:
     return float(value)
 
 
+def _exposures(given: Any) -> list[float]:
+    listed = given if isinstance(given, list) else [given]
+    if not listed or not all(type(each) in (int, float) and each > 0 for each in listed):
+        raise InputError(f"exposure must be a number above 0, or a list of them, not {given!r}.")
+    return [float(each) for each in listed]
+
+
 def _sizes(given: Any) -> list[int]:
     sizes = [_count("n", n, MOST_N) for n in (given if isinstance(given, list) else [given])]
     if not 0 < len(set(sizes)) == len(sizes) <= MOST_SIZES:
@@ -220,7 +232,7 @@ def _pilot(cell: Cell, largest: int) -> Mixture:
     if cell.trials and "trials" not in cell.family.roles:
         raise InputError(f"The {cell.family.name} family has no trials. Remove that key.")
     try:
-        d = simulate(cell.family, cell.parameters, 1, trials=cell.trials).values.shape[1]
+        d = cell.simulated(1, seed=0).values.shape[1]
     except InputError:
         raise
     except ValueError as error:  # NumPy's, such as for a covariance that isn't positive definite

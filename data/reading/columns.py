@@ -48,7 +48,7 @@ def from_table(
 
     def read(place: int) -> Column:
         if place in choice.items:
-            return read_item(choice.names[place], cells[place], notation)
+            return read_item(choice.names[place], cells[place], notation, wanted.answers)
         return Column(choice.names[place], cells[place], *to_numbers(cells[place], notation))
 
     optional = [place for place in choice.columns if place not in choice.certain]

@@ -1,4 +1,4 @@
-"""What the options `counts`, `trials` and `failures` do to observations."""
+"""What the options `counts`, `trials`, `failures` and `exposure` do to observations."""
 
 from dataclasses import replace
 from numbers import Real
@@ -8,19 +8,35 @@ from numpy.typing import ArrayLike
 
 from mixcheck.data.errors import InputError
 from mixcheck.data.names import fold, listed
-from mixcheck.data.observations import Observations
+from mixcheck.data.observations import Array, Observations
 from mixcheck.data.reading.arrays import as_floats
 from mixcheck.data.validation import LARGEST_COUNT
 
 
 def with_counts(data: Observations, counts: ArrayLike) -> Observations:
-    frequencies = as_floats(counts, "The counts")
-    if frequencies.shape != (len(data.values),):
+    return replace(data, counts=_one_a_row(data, counts, "The counts"))
+
+
+def _one_a_row(data: Observations, given: ArrayLike, what: str) -> Array:
+    values = as_floats(given, what)
+    if values.shape != (len(data.values),):
         raise InputError(
-            f"The counts have shape {frequencies.shape}. "
-            f"Give one for each of the {len(data.values):,} rows."
+            f"{what} have shape {values.shape}. Give one for each of the {len(data.values):,} rows."
         )
-    return replace(data, counts=frequencies)
+    return values
+
+
+def with_exposure(data: Observations, given: ArrayLike | None) -> Observations:
+    """Unless it is given, the exposure is the last column."""
+    if given is not None:
+        values = np.column_stack([data.values, _one_a_row(data, given, "The exposures")])
+        data = replace(data, values=values, columns=(*data.columns, "exposure"))
+    if len(events := data.columns[:-1]) != 1:
+        raise InputError(
+            f"--exposure goes with one column of events, not [{listed(events)}]. "
+            "Choose it with --columns."
+        )
+    return replace(data, roles=("exposure",))
 
 
 def with_last_column_as_counts(data: Observations) -> Observations:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,13 @@ FEW_ROWS = 10  # among more, an item's answers mostly repeat
 TALLY_NAMES = {*FREQUENCY_NAMES, "n", "total"}
 
 
-def read_item(name: str, cells: pd.Series, notation: Notation) -> Column:
+def read_item(name: str, cells: pd.Series, notation: Notation, answers: Sequence[str]) -> Column:
     """With its `levels` if it has words. Numbers stay numbers until the missing codes are out."""
     unreadable = np.zeros(len(cells), bool)
     if cells.dtype.kind in "iuf":
         return Column(name, cells, cells.to_numpy(np.float64, na_value=np.nan), unreadable)
     which, distinct = pd.factorize(cells)  # −1 where there is no cell
-    labels = _labels(pd.Series(distinct, dtype=object), notation)
+    labels = _labels(pd.Series(distinct, dtype=object), notation, answers)
 
     spellings: dict[float | str, Counter[str]] = defaultdict(Counter)
     for label, rows in zip(labels, np.bincount(which[which >= 0]).tolist(), strict=True):
@@ -38,17 +39,17 @@ def read_item(name: str, cells: pd.Series, notation: Notation) -> Column:
     return Column(name, cells, values, unreadable, levels)
 
 
-def _labels(distinct: pd.Series, notation: Notation) -> list[str | None]:
+def _labels(distinct: pd.Series, notation: Notation, answers: Sequence[str]) -> list[str | None]:
     """For each different cell, its label, or None if it is missing."""
     texts = [" ".join(str(cell).split()) for cell in distinct]
     numbers, _ = to_numbers(distinct, notation)
-    answers = {"none", "-"} if "+" in texts else {"none"}  # which elsewhere mean "missing"
+    not_missing = {"none", *map(fold, answers), *(["-"] if "+" in texts else [])}
     labels: list[str | None] = []
     for text, number in zip(texts, numbers, strict=True):
         if np.isfinite(number) and not re.match(r"0\d", text):
             labels.append(number_label(number))
         else:
-            labels.append(None if is_missing(text) and fold(text) not in answers else text)
+            labels.append(None if is_missing(text) and fold(text) not in not_missing else text)
     return labels
 
 

@@ -35,6 +35,9 @@ def _aligned(shape: tuple[int, ...]) -> Array:
 def to_blocks(values: Array, encode: Callable[[Array], Array]) -> Cube:
     """(blocks, encoded columns, rows of a block). Copies of the last row fill the last block."""
     n_blocks, width = _shape(len(values))
+    if n_blocks == 1:  # a small fit would notice the rest
+        padded = values.take(np.arange(width), axis=0, mode="clip")
+        return np.ascontiguousarray(encode(padded), float)[None]
     *earlier, last = pieces(n_blocks, BLOCKS_AT_ONCE)
 
     def encoded(rows: Array) -> Cube:

@@ -5,6 +5,7 @@ raises Q a little raises the likelihood too, so EM needs no more than that (Lang
 halves a step that goes too far.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,16 @@ call_add_derivatives = caller(ADD_DERIVATIVES)
 
 LONGEST_STEP = 1.0  # or the parameter's own size, if that is more
 LEAST_CURVATURE = 1e-300
+FOOTHOLD = 1e-4  # in log-likelihood
+EXPONENTIAL = 0.01  # how close, relatively, the slope and curvature of c · eᵘ are
+
+
+class Derivatives(NamedTuple):
+    """Of a log-density, by one unconstrained parameter."""
+
+    value: float
+    slope: float
+    curvature: float
 
 
 class NewtonSettings(NamedTuple):
@@ -83,13 +94,33 @@ def maximise(expected: Expected, out: Submatrix) -> None:
                 second = expected.sums[c, hessian_at(width, max(i, j), min(i, j))]
                 information[unknown[c, i], unknown[c, j]] -= second
 
+    escapes = np.empty(k * width)
+    for i in range(k * width):
+        escapes[i] = _escape_from_boundary(gradient[i], -information[i, i])
     step = _damped_solve(information, gradient, longest)
     for c in range(k):
         for i in range(width):
-            value = expected.components[c, i] + step[unknown[c, i]]
+            value = expected.components[c, i] + step[unknown[c, i]] + escapes[unknown[c, i]]
             if isfinite(value):
                 value = min(max(value, settings.lowest[i]), settings.highest[i])
             out[c, i] = value
+
+
+@helper
+def newton_step(slope: float, curvature: float) -> float:
+    """The same damped step, for one parameter by itself."""
+    damped = max(abs(curvature), abs(slope) / LONGEST_STEP, LEAST_CURVATURE)
+    return slope / damped + _escape_from_boundary(slope, curvature)
+
+
+@helper
+def _escape_from_boundary(slope: float, curvature: float) -> float:
+    """Near a boundary that it should leave, Q rises as c · eᵘ. A step gains too little there to be
+    noticed, and the loop would stop short. So go on to where Q has risen by a foothold.
+    """
+    if 0 < abs(slope) < FOOTHOLD and abs(curvature - abs(slope)) < EXPONENTIAL * abs(slope):
+        return math.copysign(math.log(FOOTHOLD / abs(slope)), slope)
+    return 0.0
 
 
 @helper

@@ -70,21 +70,11 @@ def _is_steady(values: Array) -> bool:
 
 
 @dataclass(frozen=True)
-class Binomial(Family):
-    """Successes out of trials, which may differ from row to row. Its parameter is `p` (K,)."""
+class Coins(Family):
+    """What the families of successes out of trials share."""
 
-    name: ClassVar = "binomial"
     continuous: ClassVar = False
-    parameters: ClassVar = {"p": Probability()}
     roles: ClassVar = ("trials",)
-
-    def distribution(self, p: Array, trials: Array) -> Any:
-        from scipy.stats import binom  # slow to import, and a plain fit never asks
-
-        return binom(trials, p)
-
-    def kernels(self, d: int) -> ClosedForm:
-        return ClosedForm(log_density, accumulate, maximise, score, n_sums=2)
 
     def encode(self, values: Array, units: Units) -> Array:
         heads, trials = values.T
@@ -128,11 +118,28 @@ class Binomial(Family):
 
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
         k, trials = len(parameters["p"]), self.split(data.values).given["trials"]
-        most = int(trials[data.occurs].max())
-        if most >= 2 * k - 1:
+        most, needed = int(trials[data.occurs].max()), k * (len(self.parameters) + 1) - 1
+        if most >= needed:
             return []
+        aim = f"Telling {k} coins apart" if k > 1 else "Telling a dispersion"
         message = (
-            f"Telling {k} coins apart takes rows with at least {2 * k - 1} trials, and the longest "
+            f"{aim} takes rows with at least {needed} trials, and the longest "
             f"has {most}, so many estimates fit equally well. Collect longer rows, or lower K."
         )
         return [Finding("not-identifiable", message)]
+
+
+@dataclass(frozen=True)
+class Binomial(Coins):
+    """Successes out of trials, which may differ from row to row. Its parameter is `p` (K,)."""
+
+    name: ClassVar = "binomial"
+    parameters: ClassVar = {"p": Probability()}
+
+    def distribution(self, p: Array, trials: Array) -> Any:
+        from scipy.stats import binom  # slow to import, and a plain fit never asks
+
+        return binom(trials, p)
+
+    def kernels(self, d: int) -> ClosedForm:
+        return ClosedForm(log_density, accumulate, maximise, score, n_sums=2)

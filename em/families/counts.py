@@ -5,6 +5,8 @@ import numpy as np
 from mixcheck.data import Array, InputError, Observations
 
 LARGEST_COUNT = 1e12  # past it, float64 can't hold a log-likelihood to 0.01
+# Of a variance over the plain family's, relatively. SciPy has no distribution for none at all.
+LEAST_EXCESS = 1e-8
 
 
 def check_counts(

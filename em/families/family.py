@@ -163,15 +163,20 @@ class Family(ABC):
 
     def bound_to(self, data: Observations) -> "Family":
         """With what it has to learn from the resolved data, such as the levels of items."""
+        return self.with_roles(data.roles)
+
+    def with_roles(self, roles: tuple[str, ...]) -> "Family":
+        """For rows that have these roles, if any of its own is optional."""
         return self
 
     def shaped_like(self, parameters: Mapping[str, Any]) -> "Family":
-        """The same from a user's parameters, where there are no data yet."""
+        """As `bound_to`, from a user's parameters, where there are no data yet."""
         return self
 
     def refuse_other_roles(self, roles: tuple[str, ...]) -> None:
-        if set(roles) - set(self.roles):
-            raise InputError(f"A {self.name} mixture has no --trials or --failures.")
+        for role in set(roles) - set(self.roles):
+            options = "--trials or --failures" if role == "trials" else f"--{role}"
+            raise InputError(f"A {self.name} mixture has no {options}.")
 
     def assign_roles(self, data: Observations) -> Observations:
         """Settle the roles that the user has left open, or ask."""
@@ -283,6 +288,10 @@ class Family(ABC):
         by_cell = (each.logpdf if self.continuous else each.logpmf)(responses)
         is_missing = np.isnan(responses) | self.is_blank(values)[:, None]
         return np.where(is_missing, 0, by_cell).sum(axis=2)
+
+    def largest_term(self, parameters: Parameters, values: Array) -> float:
+        """Roughly, the largest number of which that takes a log-gamma. It limits its precision."""
+        return 0.0 if self.continuous else float(np.nanmax(values, initial=0))
 
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         """(K, d, rows): each response less its mean, in standard deviations.

@@ -25,6 +25,7 @@ class ClosedForm(NamedTuple):
     score : (expected, out) writes the log-likelihood's gradient.
     n_sums : how many statistics one component has.
     settings : what the kernels need to know of the family's options, packed.
+    may_overshoot : whether the M-step may go downhill, so that the loop must check it.
     """
 
     log_density: Kernel
@@ -33,6 +34,7 @@ class ClosedForm(NamedTuple):
     score: Kernel
     n_sums: int
     settings: Packed = NOTHING
+    may_overshoot: bool = False
 
 
 class Newton(NamedTuple):
@@ -47,6 +49,10 @@ class Newton(NamedTuple):
 
     log_density: Kernel
     add_derivatives: Kernel
+
+    @property
+    def may_overshoot(self) -> bool:
+        return True
 
     def completed(self, parameters: Iterable[Parameter]) -> ClosedForm:
         """With the shared kernels that take a Newton step, in this process."""
@@ -64,6 +70,7 @@ class Newton(NamedTuple):
             newton.score,
             newton.n_sums(len(kinds)),
             pack(settings),
+            may_overshoot=True,
         )
 
 

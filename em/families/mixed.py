@@ -151,7 +151,8 @@ class Mixed(Family):
             if family.reading({}).get("categorical")
         ]
         columns = self.columns if given.get("columns") is None else given["columns"]
-        return given | {"columns": columns, "categorical": items}
+        answers = [label for labels in self.levels_by_place.values() for label in labels]
+        return {"answers": answers} | given | {"columns": columns, "categorical": items}
 
     def resolve(self, data: Observations) -> Observations:
         self.refuse_other_roles(data.roles)
@@ -202,6 +203,11 @@ class Mixed(Family):
             for part in self.parts
         ]
         return np.sum(each, axis=0)
+
+    def largest_term(self, parameters: Parameters, values: Array) -> float:
+        return sum(
+            p.family.largest_term(p.own(parameters), values[:, p.places]) for p in self.parts
+        )
 
     def residuals(self, parameters: Parameters, values: Array) -> Array:
         each = [p.family.residuals(p.own(parameters), values[:, p.places]) for p in self.parts]

@@ -9,12 +9,14 @@ from mixcheck.em.families.binomial import Binomial
 from mixcheck.em.families.categorical.family import Categorical
 from mixcheck.em.families.family import Family
 from mixcheck.em.families.gaussian.family import Gaussian
+from mixcheck.em.families.gaussian.student import StudentT
 from mixcheck.em.families.mixed import Mixed
+from mixcheck.em.families.overdispersed.beta_binomial import BetaBinomial
+from mixcheck.em.families.overdispersed.negative_binomial import NegativeBinomial
 from mixcheck.em.families.poisson import Poisson
 
-FAMILIES: dict[str, type[Family]] = {
-    kind.name: kind for kind in (Binomial, Categorical, Gaussian, Poisson)
-}
+BUILT_IN = (Gaussian, StudentT, Binomial, BetaBinomial, Poisson, NegativeBinomial, Categorical)
+FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in BUILT_IN}
 
 
 def subclasses(base: Any) -> Iterator[Any]:

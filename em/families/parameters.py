@@ -47,7 +47,7 @@ class Units(NamedTuple):
     @property
     def log_jacobian(self) -> float:
         """Add this to a log-density of z to get that of x."""
-        return -float(np.log(self.scale.diagonal()).sum())
+        return -sum(map(math.log, self.scale.diagonal().tolist()))
 
 
 class Range(NamedTuple):
@@ -71,6 +71,7 @@ class Parameter(ABC):
 
     dims: ClassVar[tuple[str, ...]] = ()  # the axes after the component's
     limits: ClassVar[Range] = Range()  # of u. A finite one is a boundary that an estimate can reach
+    may_be_infinite: ClassVar[bool] = False
 
     @abstractmethod
     def unconstrain(self, values: Array, units: Units) -> Array: ...
@@ -85,6 +86,10 @@ class Parameter(ABC):
     def regular(self, given: Any) -> Any:
         """A user's values, in a form of which NumPy can make an array."""
         return given
+
+    def comparable(self, values: Array) -> Array:
+        """On a scale, rising with the values, where a gap in posterior SDs means something."""
+        return values
 
     def check(self, name: str, values: Array) -> None:
         """Refuse values (K, *dims) that this kind doesn't allow."""
@@ -215,3 +220,35 @@ class Probability(Parameter):
 
     def bounds(self, d: int) -> Range:
         return Range(0, 1)
+
+
+class DegreesOfFreedom(Parameter):
+    """A number above 0, up to infinity, which is a boundary. Kernels see the log of its inverse."""
+
+    limits: ClassVar = Range(lowest=-BOUNDARY)
+    may_be_infinite: ClassVar = True
+
+    def unconstrain(self, values: Array, units: Units) -> Array:
+        return -np.log(values).clip(max=BOUNDARY)[..., None]
+
+    def constrain(self, u: Array, units: Units) -> Array:
+        return np.where(u > -BOUNDARY, np.exp(-u.clip(-BOUNDARY)), np.inf)[..., 0]
+
+    def log_jacobian(self, u: Array, d: int) -> Array:
+        return -u[..., 0]
+
+    def regular(self, given: Any) -> Any:
+        """JSON has no infinity, and so writes null."""
+        return np.where(np.equal(np.array(given, object), np.array(None)), np.inf, given).tolist()
+
+    def comparable(self, values: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return -1 / values
+
+    def check(self, name: str, values: Array) -> None:
+        super().check(name, values)
+        if (values <= 0).any():
+            raise InputError(f"{name} must be above 0, not {values.tolist()}.")
+
+    def bounds(self, d: int) -> Range:
+        return Range(lowest=0)

@@ -49,7 +49,10 @@ class Bootstrap(NamedTuple):
         """(2, parameters): the central 95%."""
         if len(self.estimates) < 2:
             return np.full((2, len(self.names)), np.nan)
-        return np.quantile(self.estimates, [0.025, 0.975], axis=0)
+        with np.errstate(invalid="ignore"):  # NaN is between two infinite df, or just below one
+            return np.nan_to_num(
+                np.quantile(self.estimates, [0.025, 0.975], axis=0), nan=np.inf, posinf=np.inf
+            )
 
 
 def _replicates[R](result: Fit, measure: Callable[[Mixture], R], number: int, seed: int) -> list[R]:

@@ -75,6 +75,7 @@ def scaled_spectrum(curvature: Array) -> tuple[Array, Array]:
     return eigenvalues, directions / scale[:, None]
 
 
+@np.errstate(invalid="ignore")
 def standard_deviation(values: Array, axis: int) -> Array:
     """Of a sample, scaled first: the square of a variance can overflow, or vanish."""
     _, exponent = np.frexp(abs(values).max(axis=axis, keepdims=True))
@@ -86,6 +87,7 @@ def no_standard_errors(parameters: Parameters) -> Parameters:
     return {name: np.full(values.shape, np.nan) for name, values in parameters.items()}
 
 
+@np.errstate(invalid="ignore")  # an infinite df has no difference
 def standard_errors(mixture: Mixture, theta: Unconstrained) -> Parameters:
     """From the observed information, by the delta method. NaN where there is none."""
     parameters, free = mixture.constrain(theta), mixture.interior(theta)

@@ -18,7 +18,7 @@ CHECKED_ROWS = 2000
 CHECKED_ROWS_WITH_GAPS = 200  # since SciPy takes each pattern of missing cells by itself
 TOLERANCE = 1e-6  # in the log-density of a row, relatively
 ROUNDING_MARGIN = 100  # times the error that rounding the parameters alone makes
-COUNT_ERROR = 1e-13  # for each unit of a count, whose log-probability is a gap between huge terms
+TERM_ERROR = 1e-13  # relatively, in each of the huge terms of which a log-density may be the gap
 SLOPE_TOLERANCE = 1e-4  # relatively, or for each row
 DIFFERENCES = (1e-4, 1e-6, 1e-8, 1e-11)  # one of these steps suits a parameter in any units
 
@@ -47,8 +47,7 @@ def check_kernel(product: Product, thetas: Iterable[Unconstrained]) -> None:
         gap = max(average @ abs(by_row - expected), abs(in_one_pass - average @ expected))
         rounding = average @ abs(by_row - product.memberships(original, rows.values).log_density)
         allowed = TOLERANCE * (1 + average @ abs(expected)) + ROUNDING_MARGIN * rounding
-        counts = np.delete(rows.values, product.measured, axis=1)
-        allowed += COUNT_ERROR * np.nanmax(counts, initial=0)
+        allowed += TERM_ERROR * family.largest_term(parameters, rows.values)
         if gap <= allowed:
             continue
         if is_built_in(type(family)):

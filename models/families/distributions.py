@@ -7,9 +7,10 @@ gives the first two derivatives as well. Tests hold it to PyMC's.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import astuple, dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from mixcheck.em.families.parameters import Parameter, Positive, Probability, Real
+from mixcheck.em.engine.newton import Derivatives
+from mixcheck.em.families.parameters import DegreesOfFreedom, Parameter, Positive, Probability, Real
 
 
 class Distribution(ABC):
@@ -22,14 +23,6 @@ class Distribution(ABC):
     @abstractmethod
     def describe(self, name: str) -> list[str]:
         """Formulas for people."""
-
-
-class Derivatives(NamedTuple):
-    """Of a log-density, up to a constant."""
-
-    value: float
-    slope: float
-    curvature: float
 
 
 @dataclass(frozen=True)
@@ -93,6 +86,27 @@ class Gamma(Scalar):
 
     def describe(self, name: str) -> list[str]:
         return [f"{name} ~ Gamma(shape {self.shape:g}, scale {self.scale:g})"]
+
+
+@dataclass(frozen=True)
+class InverseGamma(Scalar):
+    """For `DegreesOfFreedom`, whose inverse is then a Gamma with the mean `shape` / `scale`."""
+
+    shape: float
+    scale: float
+
+    kind: ClassVar = DegreesOfFreedom
+
+    @staticmethod
+    def at(u: float, shape: float, scale: float) -> Derivatives:
+        """−shape · log x − scale / x, where u = −log x."""
+        scaled = math.exp(u) * scale
+        return Derivatives(shape * u - scaled, shape - scaled, -scaled)
+
+    def declare(self, name: str, dims: tuple[str, ...] | None) -> Any:
+        import pymc as pm
+
+        return pm.InverseGamma(name, alpha=self.shape, beta=self.scale, dims=dims)
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ from mixcheck.em.engine.native.compiled import (
     signature,
 )
 from mixcheck.em.engine.native.packing import unpack
-from mixcheck.em.engine.newton import hessian_at
-from mixcheck.models.families.distributions import Derivatives
+from mixcheck.em.engine.newton import Derivatives, hessian_at
 
 SCALAR_AT = signature(float, float, float, returns=Derivatives)
 call_at = caller(SCALAR_AT)

@@ -9,13 +9,17 @@ from mixcheck.em.families.named import subclasses
 from mixcheck.models.families.binomial import BinomialPrior
 from mixcheck.models.families.categorical.prior import CategoricalPrior
 from mixcheck.models.families.gaussian.prior import GaussianPrior
+from mixcheck.models.families.gaussian.student import StudentTPrior
 from mixcheck.models.families.mixed import MixedPrior
+from mixcheck.models.families.overdispersed import BetaBinomialPrior, NegativeBinomialPrior
 from mixcheck.models.families.poisson import PoissonPrior
 from mixcheck.models.families.prior import Prior
 
-PRIORS: dict[str, type[Prior]] = {
-    kind.family: kind for kind in (BinomialPrior, CategoricalPrior, GaussianPrior, PoissonPrior)
-}
+BUILT_IN = (
+    *(GaussianPrior, StudentTPrior, BinomialPrior, BetaBinomialPrior),
+    *(PoissonPrior, NegativeBinomialPrior, CategoricalPrior),
+)
+PRIORS: dict[str, type[Prior]] = {kind.family: kind for kind in BUILT_IN}
 
 type PriorLike = Prior | Mapping[str, float] | None
 

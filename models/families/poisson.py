@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mixcheck.em import Mixture
+from mixcheck.em.families.poisson import Rates
 from mixcheck.models.families.distributions import Distribution, Gamma
 from mixcheck.models.families.prior import Prior
 
@@ -14,8 +15,8 @@ class PoissonPrior(Prior):
 
     Parameters
     ----------
-    shape, scale : as if `shape` events had already come in 1 / `scale` rows. By default the scale
-        is the largest count, so that any rate seen is plausible.
+    shape, scale : as if `shape` events had already come in an exposure of 1 / `scale`. By default
+        the scale is the largest rate in any row, so that each is plausible.
     concentration : as if each component had already made so many rows.
     """
 
@@ -25,16 +26,19 @@ class PoissonPrior(Prior):
     family: ClassVar = "poisson"
 
     def _scale(self, mixture: Mixture) -> float:
-        return self.scale or max(mixture.rows.values.max(), 1)
+        assert isinstance(mixture.family, Rates)
+        events, exposure = mixture.family.events_and_exposure(mixture.rows.values)
+        largest = (events[exposure > 0] / exposure[exposure > 0]).max()
+        return self.scale or max(largest, 1 / exposure.max())
 
     def distributions(self, mixture: Mixture) -> dict[str, Distribution]:
         return {"rate": Gamma(self.shape, self._scale(mixture))}
 
     def pseudo_statistics(self, mixture: Mixture) -> tuple[float, float]:
-        events, rows = self.shape, 1 / self._scale(mixture)
-        return events, rows
+        events, exposure = self.shape, 1 / self._scale(mixture)
+        return events, exposure
 
-    def likelihood(self, rate: Any) -> Any:
+    def likelihood(self, rate: Any, exposure: Any = 1) -> Any:
         import pymc as pm
 
-        return pm.Poisson.dist(rate)
+        return pm.Poisson.dist(rate * exposure)

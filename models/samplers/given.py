@@ -120,6 +120,9 @@ def to_unconstrained(
             raise InputError(f"Some draws of {listed(variables)} aren't finite.")
     parameters = mixture.family.from_other_forms(given, mixture.k, mixture.d)
     draws = len(parameters[mixture.family.location])
+    for name, kind in mixture.family.parameters.items():
+        if kind.shared and parameters[name].size == draws:  # one number stands for all
+            parameters[name] = parameters[name].reshape(draws, 1).repeat(mixture.k, axis=1)
     if not mixture.has_free_weights:
         parameters["weight"] = _fixed_weights(mixture, parameters, draws)
     for draw in (0, -1):  # refuses the wrong shape, range or structure

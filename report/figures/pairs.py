@@ -1,4 +1,4 @@
-"""Rows of several columns, a pair at a time, with ellipses where the components are Gaussian."""
+"""Rows of several columns, a pair at a time, with ellipses where the components have them."""
 
 from itertools import combinations
 from typing import Any
@@ -10,10 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
-from scipy.special import chdtri
 
 from mixcheck.data import Array, Indices
-from mixcheck.em import Family, Gaussian, Parameters
+from mixcheck.em import Family, Parameters
+from mixcheck.em.families.gaussian.elliptical import Elliptical
 from mixcheck.models.datatree import stored_draws
 from mixcheck.models.memberships import SURE
 from mixcheck.report.figures.draws import some_draws, stored
@@ -24,8 +24,8 @@ from mixcheck.report.style import INK, MOST_DOTS, WIDTH, colour, label, legend, 
 POINTS = 1500  # data with over twice as many distinct rows are subsampled
 DRAWS = 1000  # that say which rows are in doubt
 FAINT_ELLIPSES = 60  # to a panel
-RADIUS = np.sqrt(chdtri(2, 0.05))  # of the ellipse that holds 95% of a component
-CIRCLE = RADIUS * np.array([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
+HELD = 0.95  # of a component, by its ellipse
+CIRCLE = np.array([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
 
 
 def pairs(run: Run, columns: list[int]) -> Figure:
@@ -50,13 +50,13 @@ def pairs(run: Run, columns: list[int]) -> Figure:
         (rings,) = ax.plot(
             *points[doubtful].T, "o", mfc="none", mec=INK, mew=size / 6, ms=1.8 * size, **dots
         )
-        is_gaussian = has_ellipses(em.family, pair)
-        for fits, style in layers.values() if is_gaussian else ():
+        is_elliptical = has_ellipses(em.family, pair)
+        for fits, style in layers.values() if is_elliptical else ():
             _add_ellipses(ax, [_ellipses(em.family, each, pair) for each in fits], style)
         if across == down:
             for k in np.unique(labels):
                 outline = points[(labels == k) & ~np.isnan(points).any(axis=1)]
-                if is_gaussian:
+                if is_elliptical:
                     outline = _ellipses(em.family, em.parameters, pair)[k]
                 if len(outline):
                     tag(ax, k, *outline[outline[:, 1].argmax()])
@@ -73,9 +73,9 @@ def pairs(run: Run, columns: list[int]) -> Figure:
 
 
 def has_ellipses(family: Family, columns: list[int]) -> bool:
-    """Whether any two of these columns are jointly Gaussian."""
+    """Whether any two of these columns are jointly Gaussian, or Student t."""
     parts = combinations(map(family.part_with, columns), 2)
-    return any(one == other and isinstance(one.family, Gaussian) for one, other in parts)
+    return any(one == other and isinstance(one.family, Elliptical) for one, other in parts)
 
 
 def _labels(run: Run, rows: Array) -> tuple[Indices, NDArray[np.bool_]]:
@@ -106,8 +106,13 @@ def _ellipses(family: Family, model: Parameters, columns: list[int]) -> Array:
     """(K, points, 2)"""
     part = family.part_with(columns[0])
     parameters, pair = part.own(model), np.subtract(columns, part.places.start or 0)
-    variances, directions = np.linalg.eigh(parameters["covariance"][:, pair][:, :, pair])
-    roots = directions * np.sqrt(variances.clip(0))[:, None]
+    assert isinstance(part.family, Elliptical)
+    variances, directions = np.linalg.eigh(parameters[part.family.matrix][:, pair][:, :, pair])
+    roots = (
+        part.family.ellipse_radius(parameters, HELD)
+        * directions
+        * np.sqrt(variances.clip(0))[:, None]
+    )
     return parameters["mean"][:, None, pair] + (roots @ CIRCLE).mT
 
 

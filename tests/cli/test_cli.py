@@ -363,3 +363,13 @@ def test_mixed_columns_and_the_command_that_fits_them_again(
     assert len(mixcheck("predict", "run", "people.csv").out.splitlines()) == 301
     monkeypatch.chdir("run")
     assert json.loads(mixcheck(*shlex.split(first["command"])[1:]).out)["em"] == first["em"]
+
+
+def test_an_exposure_from_fit_to_predict(mixcheck):
+    claims = REAL / "insurance.csv"
+    out = mixcheck("fit", claims, "-k", 2, "--exposure", "holders", "--out", "run").out
+    assert "poisson mixture" in out and "-232.0064" in out and "one unit of 'Holders'" in out
+    assert len(mixcheck("predict", "run", claims).out.splitlines()) == 65
+    wider = mixcheck("select", "run", "-k", 2, "--family", "negative-binomial", "--no-report")
+    assert "dispersion" in Path(wider.out.split()[-1].rstrip("."), "result.json").read_text()
+    assert "no --exposure" in mixcheck("fit", "run", "-k", 2, "--family", "student-t").err

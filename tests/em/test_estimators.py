@@ -19,7 +19,7 @@ from support import REAL
 
 from mixcheck.compare.estimates import read_estimate
 from mixcheck.data import EXAMPLES, InputError, bag_of_coins
-from mixcheck.em import Gaussian, Mixture, fit
+from mixcheck.em import Gaussian, Mixture, estimators, fit
 from mixcheck.em.estimators import (
     BinomialMixture,
     CategoricalMixture,
@@ -152,7 +152,7 @@ def test_a_pickle_works_in_another_process():
 def test_without_scikit_learn_the_import_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.base", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[sklearn\]"'):
-        runpy.run_path(sys.modules[GaussianMixture.__module__].__file__)
+        runpy.run_path(estimators.__file__)
 
 
 @pytest.mark.parametrize(("estimator", "X"), CASES)
@@ -190,3 +190,20 @@ def test_latent_classes_take_words_gaps_and_cross_validation():
     every_level = CategoricalMixture(categories=model.categories_, random_state=0)
     search = GridSearchCV(every_level, {"n_components": [1, 2]}, cv=folds).fit(frame)
     assert search.best_params_ == {"n_components": 2}
+
+
+def test_the_wider_families_and_an_exposure():
+    returns, litters, claims = (
+        pd.read_csv(REAL / f"{n}.csv") for n in ("sp500", "lirat", "insurance")
+    )
+    assert estimators.StudentTMixture().fit(returns).df_ == pytest.approx(3.720, abs=1e-3)
+    coins = estimators.BetaBinomialMixture().fit(litters)
+    assert coins.dispersions_ == pytest.approx([1 / (1 + 0.3103 + 0.3565)], abs=1e-4)
+    assert coins.sample(5).values.shape == (5, 2)
+
+    backwards = claims.iloc[:, ::-1]
+    rates = PoissonMixture(2, exposure="Holders", random_state=0).fit(backwards)
+    assert rates.score(backwards) * len(claims) == pytest.approx(-232.0064, abs=1e-4)
+    assert (rates.sample(5, exposure=900).values[:, 0] == 900).all()
+    wider = estimators.NegativeBinomialMixture(exposure="x1").fit(claims.to_numpy())
+    assert wider.dispersions_ > 0 and pickle.loads(pickle.dumps(wider)).predict([[9, 70]]) == [0]

@@ -15,11 +15,12 @@ from support import (
     scipy_log_likelihood,
 )
 
-from mixcheck.em import Mixture, fit, simulate
+from mixcheck.em import Mixture, StudentT, fit, simulate
 from mixcheck.em.given import reorder
 from mixcheck.em.inference.information import gradient
 
-pytestmark = pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
+STRUCTURED = [StudentT(name) for name in ("tied", "diag", "spherical")]
+pytestmark = pytest.mark.parametrize("family", [*EVERY_FAMILY, *STRUCTURED], ids=repr)
 
 
 def any_problem(test):
@@ -127,7 +128,7 @@ def test_standard_errors_are_those_of_the_natural_parameters_hessian(family):
 
 def test_a_large_simulation_is_recovered(family):
     truth = random_parameters(family, 3, 2, np.random.default_rng(2))
-    X, labels = simulate(family, truth, 40_000, trials=40 if family.name == "binomial" else None)
+    X, labels = simulate(family, truth, 40_000, trials=40 if family.roles else None)
     result = fit(X, family, 3)
     table = result.summary()
     assert (abs(table["em"] - result.mixture.flatten(truth)) < 4 * table["em_se"]).all()

@@ -170,6 +170,12 @@ def test_predict_matches_levels_by_label_and_names_a_new_one():
     assert coded.predict_proba(pd.DataFrame([["2.0"] * 7], columns=[*"ABCDEFG"])).argmax() == 0
 
 
+def test_a_models_own_levels_are_never_taken_for_missing():
+    tests = pd.DataFrame([["+", "N/A"], ["-", "yes"], ["-", "N/A"], ["-", "yes"]], columns=[*"ab"])
+    result = fit(tests, Categorical([["-", "+"], ["yes", "N/A"]]), 1)
+    assert result.log_density(tests.iloc[[2]]) == approx(np.log(3 / 4 * 2 / 4))
+
+
 @pytest.mark.parametrize("family", [ITEMS, MIXED], ids=repr)
 def test_a_saved_fit_opens_whole(family, tmp_path):
     result = fit(with_gaps(problem(family)[0], 0.1), family, 2)

@@ -21,12 +21,16 @@ from mixcheck.em import Binomial, Gaussian, Mixture
 from mixcheck.em.engine.loop import run_em
 from mixcheck.em.inference.information import gradient
 from mixcheck.models import GaussianPrior, build_model, prior_for, sample
+from mixcheck.models.model import free_values
 from mixcheck.models.posterior import Posterior
 
 OTHER_PRIORS = {
     "binomial": {"concentration": 2.5, "alpha": 0.5, "beta": 3},
     "poisson": {"concentration": 2.5, "shape": 2.5, "scale": 7},
     "gaussian": {"concentration": 2.5, "mean_sd": 1.5, "extra_df": 3.5, "scale": 2, "floor": 3},
+    "beta-binomial": {"alpha": 0.5, "dispersion_alpha": 1.5, "dispersion_beta": 7},
+    "negative-binomial": {"scale": 7, "dispersion_shape": 1.5, "dispersion_scale": 0.3},
+    "student-t": {"mean_sd": 1.5, "floor": 3, "df_shape": 3, "df_scale": 20},
     "categorical": {"concentration": 2.5, "alpha": 0.7},
     "mixed": {"concentration": 2.5, "mean_sd": 1.5, "alpha": 0.7, "poisson.scale": 7},
 }
@@ -40,6 +44,7 @@ def interpret_graphs():
 
 
 def point_of(model, parameters):
+    parameters = free_values(model, parameters)
     return {
         model.rvs_to_values[rv].name: model.rvs_to_transforms[rv]
         .forward(parameters[rv.name], *rv.owner.inputs)
@@ -60,7 +65,7 @@ def test_pymc_and_em_have_one_likelihood_and_one_posterior(family, k, d, held):
         build_model(X, family, k, prior=prior, **options),
         Mixture.of(X, family, k, **options),
     )
-    if family in OF_NUMBERS:
+    if family not in (ITEMS, MIXED):
         assert type(model.observed_RVs[0].owner.op).__name__ == "MixtureRV"
     logps = model.compile_fn([model.observedlogp, model.logp()], inputs=model.value_vars)
     posterior, rng, gaps = prior_for(family, prior).added_to(mixture), np.random.default_rng(1), []

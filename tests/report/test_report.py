@@ -19,7 +19,17 @@ from support import MIXED, problem, with_gaps
 
 from mixcheck.compare import compare, load, select
 from mixcheck.data import observe
-from mixcheck.em import Binomial, Categorical, Gaussian, Mixed, Poisson, fit
+from mixcheck.em import (
+    BetaBinomial,
+    Binomial,
+    Categorical,
+    Gaussian,
+    Mixed,
+    NegativeBinomial,
+    Poisson,
+    StudentT,
+    fit,
+)
 from mixcheck.report import render, style
 from mixcheck.report.pages.command import command
 from mixcheck.report.pages.templating import measured, share
@@ -95,6 +105,18 @@ RUNS = {
     "mixed": lambda: compare(with_gaps(problem(MIXED)[0], 0.1), MIXED, 2, **QUICK),
     "a count and items": lambda: compare(
         with_gaps(problem(MIXED)[0], 0.1), Mixed({Categorical(): [2, 3], Poisson(): 4}), 2, **QUICK
+    ),
+    "heavy tails": lambda: compare(REAL / "newcomb.csv", StudentT(), 1, **QUICK),
+    "infinite df": lambda: compare(
+        with_gaps(np.random.default_rng(0).random((90, 2)), 0.05),
+        StudentT(),
+        1,
+        bootstrap=5,
+        **QUICK,
+    ),
+    "litters": lambda: compare(REAL / "lirat.csv", BetaBinomial(), 2, **QUICK),
+    "exposure": lambda: compare(
+        REAL / "insurance.csv", NegativeBinomial(), 2, exposure="Holders", **QUICK
     ),
     "stuck": stuck,
     "selection": lambda: select("deaths", Poisson(), 3, bootstrap=5),
@@ -201,7 +223,7 @@ def test_names_stay_text_in_figures_without_a_font_for_them(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["held", "given", "boundary", "selection", "fit", "classes", "mixed"]
+    "name", ["held", "given", "boundary", "selection", "fit", "classes", "mixed", "exposure"]
 )
 def test_the_python_call_makes_the_run_again(name, tmp_path, monkeypatch):
     run, space = made(name), {}

@@ -55,10 +55,10 @@ OPTIONS: dict[str, Any] = {
 
 
 @cache  # since Numba refers to the result only weakly
-def _for_callers(function: Callable[..., Any], counts_references: bool) -> Any:
+def _for_callers(function: Callable[..., Any], counts_references: bool, **more: Any) -> Any:
     no_wrappers = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
     options = {"pipeline_class": InlinedOnly, "_nrt": counts_references, **no_wrappers, **OPTIONS}
-    return njit(**options)(function)
+    return njit(**options, **more)(function)
 
 
 class _Dispatcher(CPUDispatcher):
@@ -94,6 +94,11 @@ def borrowing[F: Callable[..., Any]](function: F) -> F:
 def helper[F: Callable[..., Any]](function: F) -> F:
     """For a function that only compiled code calls."""
     return _for_callers(function, counts_references=True)
+
+
+def by_row[F: Callable[..., Any]](function: F) -> F:
+    """`helper`, for one that a loop over rows calls. That vectorises only if it is inlined."""
+    return _for_callers(function, counts_references=True, forceinline=True)
 
 
 def either[F: Callable[..., Any]](function: F) -> F:

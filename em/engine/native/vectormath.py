@@ -27,7 +27,8 @@ def isfinite(x: float) -> bool:
 
 
 @helper
-def _polynomial(coefficients: Any, x: float) -> float:
+def polynomial(coefficients: Any, x: float) -> float:
+    """Its coefficients go from the highest power down."""
     odd, even = coefficients[:2]  # two Horner chains, so that neither waits for the other
     for i in range(2, len(coefficients)):
         even, odd = odd * (x * x) + coefficients[i], even
@@ -42,7 +43,7 @@ def exp(x: float) -> float:
     power = np.int64(np.float64(whole + INTEGER_SHIFT).view(np.int64) << FRACTION_BITS).view(
         np.float64
     )
-    value = power * _polynomial(POWER_OF_TWO, exponent - whole)
+    value = power * polynomial(POWER_OF_TWO, exponent - whole)
     return 0.0 if exponent < SMALLEST_EXPONENT else value
 
 
@@ -53,7 +54,7 @@ def log(x: float) -> float:
     whole = np.int64(np.uint64(bits - SQRT_HALF_BITS) >> np.uint64(FRACTION_BITS))
     fraction = np.int64(bits - (whole << FRACTION_BITS)).view(np.float64)
     s = (fraction - 1) / (fraction + 1)
-    value: float = float(np.int32(whole)) * LN2 + s * _polynomial(LOG_RATIO, s * s)
+    value: float = float(np.int32(whole)) * LN2 + s * polynomial(LOG_RATIO, s * s)
     value = -math.inf if x == 0 else value
     return value if x < math.inf else x
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -72,7 +73,7 @@ class Categorical(Family):
     # From the data to the kernels
 
     def reading(self, given: dict[str, Any]) -> dict[str, Any]:
-        return given | {"categorical": True}
+        return {"answers": list(chain(*self.levels))} | given | {"categorical": True}
 
     def resolve(self, data: Observations) -> Observations:
         self.refuse_other_roles(data.roles)

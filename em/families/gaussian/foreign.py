@@ -69,13 +69,13 @@ def unscaled(
     return parameters | {"mean": origin + parameters["mean"] @ matrix.T, "covariance": covariance}
 
 
-def with_covariance(given: Parameters, k: int, d: int) -> Parameters:
-    """Draws with a `covariance` (draws, K, d, d), from that, an `sd` or a `cholesky` factor.
+def with_matrices(given: Parameters, name: str, k: int, d: int) -> Parameters:
+    """Draws with `name` as (draws, K, d, d), from that, an `sd` or a `cholesky` factor.
 
     The components may share it, and a factor may be packed as PyMC packs it.
     """
     parameters = dict(given)
-    form = next(form for form in ("covariance", "sd", "cholesky") if form in given)
+    form = next(form for form in (name, "sd", "cholesky") if form in given)
     spread = parameters.pop(form)
     shape, packed = spread.shape[1:], d * (d + 1) // 2
     if form == "sd" and shape in [(), (k,), (k, 1), (k, d)]:
@@ -93,4 +93,4 @@ def with_covariance(given: Parameters, k: int, d: int) -> Parameters:
     else:
         wanted = f"({k}, {d}) or ({k},)" if form == "sd" else f"({k}, {d}, {d}) or ({d}, {d})"
         raise InputError(f"A draw of the {form} must have shape {wanted}, not {shape}.")
-    return parameters | {"covariance": np.broadcast_to(covariance, (len(spread), k, d, d))}
+    return parameters | {name: np.broadcast_to(covariance, (len(spread), k, d, d))}

@@ -52,16 +52,16 @@ class Unknown(NamedTuple):
 
 
 @helper
-def _as_rows(columns: Array, d: int) -> GappyRows:
+def as_rows(columns: Array, d: int) -> GappyRows:
     return GappyRows(columns[:d], columns[d : 2 * d], columns[2 * d], columns[2 * d + 1])
 
 
 def log_density(component: Array, block: Block, out: Array) -> None:
     settings = unpack(GapSettings, block.settings)
     d, unused = settings.structure.d, scratch(0)
-    rows = _as_rows(block.columns, d)
+    rows = as_rows(block.columns, d)
     completed, log_volume = scratch(d, len(out)), scratch(len(out))
-    _complete(as_component(component, d), rows, settings, completed, log_volume, unused, unused)
+    complete(as_component(component, d), rows, settings, completed, log_volume, unused, unused)
     complete_log_density(component, Block(completed, block.settings), out)
     for row in range(len(out)):
         out[row] += log_volume[row] + rows.log_sd[row]
@@ -70,14 +70,14 @@ def log_density(component: Array, block: Block, out: Array) -> None:
 def accumulate(component: Array, block: Block, gamma: Array, sums: Array) -> None:
     settings = unpack(GapSettings, block.settings)
     d = settings.structure.d
-    rows, second = _as_rows(block.columns, d), as_moments(sums, d).second
+    rows, second = as_rows(block.columns, d), as_moments(sums, d).second
     completed, unused = scratch(d, len(gamma)), scratch(len(gamma))
-    _complete(as_component(component, d), rows, settings, completed, unused, gamma, second)
+    complete(as_component(component, d), rows, settings, completed, unused, gamma, second)
     accumulate_complete(component, Block(completed, block.settings), gamma, sums)
 
 
 @helper
-def _complete(
+def complete(
     component: Component,
     rows: GappyRows,
     settings: GapSettings,

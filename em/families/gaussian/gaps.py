@@ -10,7 +10,6 @@ from mixcheck.data import Array, Indices, InputError, Observations
 from mixcheck.em.engine.blocks import pieces
 from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.gaussian import gap_kernels
-from mixcheck.em.families.gaussian.kernels import maximise, n_sums, score
 from mixcheck.em.families.gaussian.structures import Covariance
 from mixcheck.em.families.m_steps import ClosedForm, Encoding
 from mixcheck.em.families.parameters import Units
@@ -18,13 +17,11 @@ from mixcheck.em.families.parameters import Units
 NUMBERS_AT_ONCE = 2_000_000  # in the covariances of a piece of rows, each with its own
 
 
-def encoding(structure: Covariance, units: Units) -> Encoding:
+def encoding(structure: Covariance, units: Units, kernels: ClosedForm) -> Encoding:
+    """For kernels that read `gap_kernels.GappyRows`, and its settings."""
     directions = (units.inverse * units.sd).T
     settings = pack(gap_kernels.GapSettings(structure.compiled(units.d), directions))
-    kernels = ClosedForm(
-        gap_kernels.log_density, gap_kernels.accumulate, maximise, score, n_sums(units.d), settings
-    )
-    return Encoding(partial(_encode, units=units), kernels)
+    return Encoding(partial(_encode, units=units), kernels._replace(settings=settings))
 
 
 def _encode(values: Array, units: Units) -> Array:

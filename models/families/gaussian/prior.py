@@ -15,8 +15,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mixcheck.data import Array
-from mixcheck.em import Covariance, Gaussian, Mixture
+from mixcheck.em import Covariance, Mixture
 from mixcheck.em.engine.native.packing import pack
+from mixcheck.em.families.gaussian.elliptical import Elliptical
 from mixcheck.em.families.parameters import Units
 from mixcheck.models.families.distributions import Distribution
 from mixcheck.models.families.gaussian.kernels import (
@@ -92,7 +93,7 @@ class GaussianPrior(Prior):
     lowest: ClassVar = {"extra_df": 0, "floor": 0}
 
     def hyperparameters(self, mixture: Mixture) -> Hyperparameters:
-        structure, whiten = _structure(mixture), mixture.units.inverse
+        structure, whiten = _family(mixture).covariance, mixture.units.inverse
         block, expected = structure.block(mixture.d), self.scale * mixture.k ** (-2 / mixture.d)
         floor = (whiten * self.floor * rounding_steps(mixture.rows.values) ** 2) @ whiten.T
         return Hyperparameters(
@@ -105,10 +106,12 @@ class GaussianPrior(Prior):
         )
 
     def distributions(self, mixture: Mixture) -> dict[str, Distribution]:
-        numbers, structure = self.hyperparameters(mixture), _structure(mixture)
+        numbers, structure = self.hyperparameters(mixture), _family(mixture).covariance
         return {
             "mean": WhitenedNormal(self.mean_sd, mixture.units),
-            "covariance": SharedScaleInverseWishart(numbers, structure, self.floor, mixture),
+            _family(mixture).matrix: SharedScaleInverseWishart(
+                numbers, structure, self.floor, mixture
+            ),
         }
 
     def kernels(self, mixture: Mixture) -> PriorKernels:
@@ -125,6 +128,6 @@ class GaussianPrior(Prior):
         return marginal_log_density(values, is_seen, mean, covariance)
 
 
-def _structure(mixture: Mixture) -> Covariance:
-    assert isinstance(mixture.family, Gaussian)
-    return mixture.family.covariance
+def _family(mixture: Mixture) -> Elliptical:
+    assert isinstance(mixture.family, Elliptical)
+    return mixture.family

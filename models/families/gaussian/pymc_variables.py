@@ -119,15 +119,29 @@ def covariances(
     )
 
 
-def marginal_log_density(values: Any, is_seen: Any, mean: Any, covariance: Any) -> Any:
-    """(rows, K). In place of each missing cell stands an independent one, at its mean."""
+def _over_seen_cells(values: Any, is_seen: Any, mean: Any, covariance: Any) -> tuple[Any, Any]:
+    """Each (rows, K): the squared distance, and half the log determinant.
+
+    In place of each missing cell stands an independent one, at its mean.
+    """
     patterns, number = np.unique(is_seen, axis=0, return_inverse=True)
     both_seen = patterns[:, None, :, None] & patterns[:, None, None, :]
     roots = pt.linalg.cholesky(pt.where(both_seen, covariance, np.eye(is_seen.shape[1])))
     offsets = pt.where(is_seen[:, None], values[:, None] - mean, 0)
     z = (_invert_lower(roots)[number] * offsets[:, :, None]).sum(axis=-1)
-    constant = is_seen.sum(axis=1, keepdims=True) * np.log(2 * np.pi) / 2
-    return -(z**2).sum(axis=-1) / 2 - _log_det_of_root(roots)[number] - constant
+    return (z**2).sum(axis=-1), _log_det_of_root(roots)[number]
+
+
+def marginal_log_density(values: Any, is_seen: Any, mean: Any, covariance: Any) -> Any:
+    squared, log_volume = _over_seen_cells(values, is_seen, mean, covariance)
+    return -squared / 2 - log_volume - is_seen.sum(axis=1, keepdims=True) * np.log(2 * np.pi) / 2
+
+
+def marginal_t_log_density(values: Any, is_seen: Any, mean: Any, scale: Any, df: Any) -> Any:
+    squared, log_volume = _over_seen_cells(values, is_seen, mean, scale)
+    cells = is_seen.sum(axis=1, keepdims=True)
+    constant = pt.gammaln((df + cells) / 2) - pt.gammaln(df / 2) - cells * pt.log(df * np.pi) / 2
+    return constant - log_volume - (df + cells) / 2 * pt.log1p(squared / df)
 
 
 def _wishart(df: float, precision: Array, rng: np.random.Generator) -> Array:

@@ -200,3 +200,11 @@ def test_mixed_columns_keep_a_level_that_a_replicate_lacks(tmp_path):
     assert (results["status"] == "ok").all()
     assert results.loc["probability[1, q2, 2]", "true_value"].tolist() == [0.001] * 3
     assert (abs(results["posterior"] - results["true_value"]) < 4 * results["posterior_sd"]).all()
+
+
+def test_rates_with_an_exposure(tmp_path):
+    truth = {"rate": [0.1, 2], "dispersion": [0, 0.1]}
+    spec = {"family": "negative-binomial", "n": 200, "replicates": 2, "exposure": [20, 50]}
+    results = study(spec | {"truth": truth, "sampler": {"draws": 200}}, tmp_path).results
+    assert (results["status"] == "ok").all()
+    assert (abs(results["posterior"] - results["true_value"]) < 4 * results["posterior_sd"]).all()

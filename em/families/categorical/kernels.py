@@ -37,7 +37,9 @@ def log_probabilities(logits: Array, starts: IntegerVector) -> Array:
     """log p: each logit, less the log of its item's Σ exp(logit)."""
     log_p, odds = np.empty(len(logits)), np.empty(len(logits))
     for item in range(len(starts) - 1):
-        largest = logits[_likeliest(logits, starts, item)]
+        largest = -math.inf
+        for place in range(starts[item], starts[item + 1]):
+            largest = max(largest, logits[place])
         for place in range(starts[item], starts[item + 1]):
             log_p[place] = logits[place] - largest
     for place in range(len(odds)):  # in one loop, so that it vectorises
@@ -47,15 +49,6 @@ def log_probabilities(logits: Array, starts: IntegerVector) -> Array:
         for place in range(starts[item], starts[item + 1]):
             log_p[place] -= log_total
     return log_p
-
-
-@borrowing
-def _likeliest(logits: Array, starts: IntegerVector, item: int) -> int:
-    """The place of the item's likeliest level."""
-    best = starts[item]
-    for place in range(best + 1, starts[item + 1]):
-        best = place if logits[place] > logits[best] else best
-    return int(best)
 
 
 @borrowing
@@ -76,7 +69,10 @@ def log_density(logits: Array, block: Block, out: Array) -> None:
         out[row] = all_last
     for item in range(len(block.columns)):
         answers, last = block.columns[item], starts[item + 1] - 1
-        for place in range(starts[item], last):
+        in_threes = last - (last - starts[item]) % 3
+        for place in range(starts[item], in_threes, 3):
+            _add_three(answers, place, log_p, log_p[last], out)
+        for place in range(in_threes, last):
             _add_where(answers, place, log_p[place] - log_p[last], out)
         if has_gaps:
             _add_where(answers, NO_ANSWER, -log_p[last], out)
@@ -88,23 +84,40 @@ def _add_where(answers: Array, place: int, amount: float, out: Array) -> None:
         out[row] += amount if answers[row] == place else 0.0
 
 
-def accumulate(logits: Array, block: Block, gamma: Array, tallies: Array) -> None:
-    """How often this class is expected to have given each answer. gamma (rows,).
+@borrowing
+def _add_three(answers: Array, place: int, log_p: Array, replaced: float, out: Array) -> None:
+    """`_add_where` for three levels at once, to spare trips to memory."""
+    a, b, c = log_p[place] - replaced, log_p[place + 1] - replaced, log_p[place + 2] - replaced
+    for row in range(len(out)):
+        amount = a if answers[row] == place else 0.0
+        amount = b if answers[row] == place + 1 else amount
+        out[row] += c if answers[row] == place + 2 else amount
 
-    One level can have the rows that are left over: the likeliest, which rounding error can't swamp.
-    """
-    (starts, has_gaps), rows = unpack(Items, block.settings), 0.0
-    for row in range(len(gamma)):
-        rows += gamma[row]
+
+def accumulate(logits: Array, block: Block, gamma: Array, tallies: Array) -> None:
+    """How often this class is expected to have given each answer. gamma (rows,)."""
+    starts = unpack(Items, block.settings).starts
     for item in range(len(block.columns)):
-        answers, likeliest = block.columns[item], _likeliest(logits, starts, item)
-        left_over = rows - _sum_where(answers, NO_ANSWER, gamma) if has_gaps else rows
-        for place in range(starts[item], starts[item + 1]):
-            if place != likeliest:
-                tally = _sum_where(answers, place, gamma)
-                tallies[place] += tally
-                left_over -= tally
-        tallies[likeliest] += max(left_over, 0.0)
+        answers, end = block.columns[item], starts[item + 1]
+        in_fours = end - (end - starts[item]) % 4
+        for place in range(starts[item], in_fours, 4):
+            _tally_four(answers, place, gamma, tallies)
+        for place in range(in_fours, end):
+            tallies[place] += _sum_where(answers, place, gamma)
+
+
+@borrowing
+def _tally_four(answers: Array, place: int, gamma: Array, tallies: Array) -> None:
+    """`_sum_where` for four levels at once."""
+    a = b = c = d = 0.0
+    for row in range(len(gamma)):
+        weight = gamma[row]
+        a += weight if answers[row] == place else 0.0
+        b += weight if answers[row] == place + 1 else 0.0
+        c += weight if answers[row] == place + 2 else 0.0
+        d += weight if answers[row] == place + 3 else 0.0
+    for level, tally in enumerate((a, b, c, d)):
+        tallies[place + level] += tally
 
 
 @borrowing

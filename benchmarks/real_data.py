@@ -3,7 +3,8 @@
     python -m benchmarks.real_data [--seeds N] [NAME ...]
 
 The data come from R: `apt install r-cran-mclust r-cran-mass r-cran-flexmix r-cran-mixtools
-r-cran-palmerpenguins`. None of them played a part in setting a threshold.
+r-cran-palmerpenguins r-cran-mlbench`, and conda-forge's r-polca.
+None of them played a part in setting a threshold.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.checking import check
 from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.data import Array
-from mixcheck.em import Binomial, Family, Gaussian, Mixture, Poisson
+from mixcheck.em import Binomial, Categorical, Family, Gaussian, Mixed, Mixture, Poisson
 from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.fitting import fit_mixture, improved
 from mixcheck.models import prior_for
@@ -44,6 +45,9 @@ class Case(NamedTuple):
 
 FULL, COUNTS, COINS = Gaussian(), Poisson(), Binomial()
 PENGUIN = "bill_length_mm, bill_depth_mm, flipper_length_mm, body_mass_g"
+WITH_ISLAND = Mixed({FULL: range(4), Categorical(): [4]})
+WITH_HABITS = Mixed({FULL: [0, 1], Categorical(): [2, 3, 4]})
+WITH_FAMILY = Mixed({COUNTS: [0, 1], Categorical(): [2, 3]})
 CASES = {
     "penguins": Case("palmerpenguins", "penguins", PENGUIN, FULL, 3),
     "wdbc": Case("mclust", "wdbc", "Texture_mean, Area_extreme, Smoothness_extreme", FULL, 2),
@@ -71,6 +75,14 @@ CASES = {
     "warpbreaks": Case("datasets", "warpbreaks", "breaks", COUNTS, 2),
     "USArrests": Case("datasets", "USArrests", "Murder, Assault, Rape", Gaussian("diag"), 2),
     "swiss": Case("datasets", "swiss", "as.matrix(swiss)", Gaussian("tied"), 3),
+    "values": Case("poLCA", "values", "A, B, C, D", Categorical(), 2),
+    "cheating": Case("poLCA", "cheating", "LIEEXAM, LIEPAPER, FRAUD, COPYEXAM", Categorical(), 2),
+    "election": Case("poLCA", "election", "data.matrix(election[1:6])", Categorical(), 3),
+    "Zoo": Case("mlbench", "Zoo", "data.matrix(Zoo[1:16])", Categorical(), 4),
+    "BreastCancer": Case("mlbench", "BreastCancer", "data.matrix(table[2:10])", Categorical(), 2),
+    "penguins-island": Case("palmerpenguins", "penguins", f"{PENGUIN}, island", WITH_ISLAND, 3),
+    "survey-habits": Case("MASS", "survey", "Wr.Hnd, Height, Sex, Exer, Smoke", WITH_HABITS, 2),
+    "bioChemists-family": Case("flexmix", "bioChemists", "art, kid5, fem, mar", WITH_FAMILY, 2),
 }
 
 
@@ -143,7 +155,7 @@ def print_results(mixtures: dict[str, Mixture], runs: list[Run], known: dict[str
             "disagree": sum(run.verdict == "disagree" for run in own),
         }
         totals.update(counts)
-        model = " ".join([mixture.family.name, *mixture.family.options.values()])
+        model = " + ".join(part.family.title for part in mixture.family.parts)
         findings = ", ".join(code for code in codes if codes[code] > len(own) / 2)
         described = [name, f"{mixture.data.n_obs:,} × {mixture.d}", f"{model}, {mixture.k}"]
         rows.append([*described, f"{best:,.2f}", verdict, findings, *counts.values()])

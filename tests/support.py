@@ -110,7 +110,7 @@ def random_parameters(family, k, d, rng):
     if family.name == "negative-binomial":
         return {
             "weight": weight,
-            "rate": 5.0 ** (place + 1) / k,
+            "rate": 9.0 ** (place + 1) / k**2,
             "dispersion": rng.uniform(0.05, 0.1, k),
         }
     if family.name == "student-t":

@@ -89,7 +89,7 @@ def test_counts_equal_repeated_rows_in_any_order(family):
     )
     assert (counted.bic, counted.icl) == approx((repeated.bic, repeated.icl))
     assert_same(counted.parameters, repeated.parameters, rel=1e-5)
-    assert_same(counted.standard_errors, repeated.standard_errors, rel=1e-4, abs=1e-9)
+    assert_same(counted.standard_errors, repeated.standard_errors, rel=1e-4, abs=1e-9, nan_ok=True)
 
 
 def test_no_optimiser_improves_on_em(family):

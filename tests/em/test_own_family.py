@@ -21,12 +21,11 @@ from support import codes
 from mixcheck.compare import KernelError, compare, load, predict, select
 from mixcheck.data import InputError, observe
 from mixcheck.em import (
-    ClosedForm,
     Family,
     Gaussian,
+    Mixed,
     Mixture,
     Newton,
-    NonNegative,
     Poisson,
     Positive,
     Real,
@@ -298,36 +297,11 @@ def test_addresses_cant_be_pickled():
         pickle.dumps(fit(WAITING, Logistic(), 2).mixture.problem)
 
 
-class SizeAndCount(Family):
-    """A product of two terms: a Gaussian on two columns, and a Poisson on a third."""
-
-    name, continuous = "size-and-count", True
-
-    @property
-    def parameters(self):
-        return Gaussian().parameters | {"rate": NonNegative()}
-
-    def parts(self, data):
-        return [(Gaussian(), slice(2)), (Poisson(), slice(2, 3))]
-
-    def distribution(self):
-        raise NotImplementedError
-
-    def kernels(self, d) -> ClosedForm:
-        raise NotImplementedError
-
-    def check(self, data):
-        pass
-
-    def spurious(self, parameters, sizes):
-        return Gaussian().spurious(parameters, sizes)
-
-
 def test_a_product_of_terms_takes_the_textbooks_step():
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=300)
     X = np.c_[rng.normal(2 * labels[:, None], 1, (300, 2)), rng.poisson(3 + 4 * labels)]
-    result = fit(X, SizeAndCount(), 2)
+    result = fit(X, Mixed({Gaussian(): [0, 1], Poisson(): 2}), 2)
     parameters = result.parameters
     pairs = zip(parameters["mean"], parameters["covariance"], strict=True)
     joint = np.column_stack([stats.multivariate_normal(m, c).logpdf(X[:, :2]) for m, c in pairs])

@@ -20,6 +20,13 @@ from mixcheck.report.pages.command import command
 THREE_KINDS = np.array([[h, 200] for h in (38, 42, 40, 100, 102, 99, 158, 161, 162)], float)
 
 
+def spread(check):
+    """Each parameter's posterior SD; for df, which has none, that of its inverse."""
+    mixture, draws = check.em.mixture, check.idata["posterior"]
+    values = mixture.flatten({name: draws[name].values for name in draws})
+    return mixture.comparable(values).std(axis=(0, 1))
+
+
 @pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
 def test_pymc_and_the_fast_sampler_draw_from_one_posterior(family):
     X = problem(family, n=60)[0].round(1)
@@ -28,7 +35,7 @@ def test_pymc_and_the_fast_sampler_draw_from_one_posterior(family):
     assert fast.verdict == by_pymc.verdict == "agree"
     table = compare_samplers(family, fast.idata, by_pymc.idata)
     assert len(table) >= 5 and table["matches"].all()
-    assert by_pymc.table["sd"].to_numpy() == approx(fast.table["sd"].to_numpy(), rel=0.12)
+    assert spread(by_pymc) == approx(spread(fast), rel=0.12)
 
 
 def test_the_comparison_of_samplers_sees_another_prior():

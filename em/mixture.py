@@ -25,6 +25,7 @@ from mixcheck.em.rows import Rows
 from mixcheck.em.terms import Product
 
 MOST_COMPONENTS = 50
+NEWTON_WORK = 200  # multiplications a row and a component, for a term's logs and derivatives
 SAME_WEIGHT = 1e-3  # a given weight this close to a held one is taken for it
 
 
@@ -156,7 +157,8 @@ class Mixture:
 
     @property
     def work_a_row(self) -> int:
-        return work_a_row(self.k, self.product.width)
+        newton_terms = sum(term.kernels.may_overshoot for term in self.product.terms)
+        return work_a_row(self.k, self.product.width) + self.k * newton_terms * NEWTON_WORK
 
     @property
     def pass_work(self) -> int:

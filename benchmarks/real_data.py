@@ -155,7 +155,7 @@ def print_results(mixtures: dict[str, Mixture], runs: list[Run], known: dict[str
             "disagree": sum(run.verdict == "disagree" for run in own),
         }
         totals.update(counts)
-        model = " + ".join(part.family.title for part in mixture.family.parts)
+        model = mixture.family.label
         findings = ", ".join(code for code in codes if codes[code] > len(own) / 2)
         described = [name, f"{mixture.data.n_obs:,} × {mixture.d}", f"{model}, {mixture.k}"]
         rows.append([*described, f"{best:,.2f}", verdict, findings, *counts.values()])

@@ -65,7 +65,7 @@ def _with_missing(mixture: Mixture, share: float, rng: np.random.Generator) -> M
 
 def _outcome(group: str, number: int, baseline: Baseline, estimate: Fit | None = None) -> Outcome:
     mixture, checked = baseline.own.mixture, check(baseline, estimate)
-    model = " + ".join(part.family.title for part in mixture.family.parts)
+    model = mixture.family.label
     case = f"{number}: {model}, K={mixture.k}, {mixture.d} columns, n={mixture.data.n_obs}"
     return Outcome(group, checked.verdict, case, ", ".join(code for code, _ in checked.findings))
 

@@ -15,7 +15,7 @@ from mixcheck.data.folders import RESULT, read_json
 from mixcheck.data.names import as_named
 from mixcheck.em import Binomial, Categorical, Family, Gaussian, Poisson, family_named
 from mixcheck.em.families.binomial import TRIALS
-from mixcheck.em.families.named import beside
+from mixcheck.em.families.named import beside, with_structures
 from mixcheck.em.mixture import check_k
 
 
@@ -38,10 +38,13 @@ def source(data: str) -> str | Observations:
     return fit_of(load(data)).data
 
 
-def data_and_family(data: str, model: Model, options: Reading) -> tuple[Observations, Family]:
+def data_and_families(
+    data: str, model: Model, options: Reading
+) -> tuple[Observations, list[Family]]:
+    """Each family that --family lists, with its default structure."""
     example, counted = example_named(data), _listed(model.poisson)
-    name = model.family or (example.family if example else None)
-    are_all_items = (name or "").lower() == Categorical.name
+    names = [name.strip() for name in _listed(model.family or (example.family if example else ""))]
+    are_all_items = Categorical.name in map(str.lower, names)
     # The snapshot is taken here, so that the rows aren't held twice while they are fitted.
     rows = observe(
         source(data),
@@ -51,11 +54,22 @@ def data_and_family(data: str, model: Model, options: Reading) -> tuple[Observat
         counts=model.counts,
         **reading(options),
     ).snapshot()
-    structure = {"covariance": model.covariance} if model.covariance else {}
-    is_mixed = bool(rows.levels or counted)
-    main = family_named(name or (Gaussian.name if is_mixed else _usual_family(rows)), **structure)
+    names = names or [Gaussian.name if rows.levels or counted else _usual_family(rows)]
     others = {Categorical.name: list(rows.levels), Poisson.name: as_named(counted, rows.columns)}
-    return rows, beside(main, rows.responses, others)
+    return rows, [beside(family_named(name), rows.responses, others) for name in names]
+
+
+def data_and_family(data: str, model: Model, options: Reading) -> tuple[Observations, Family]:
+    rows, families = data_and_families(data, model, options)
+    if model.covariance:
+        families = with_structures(families, structures(model), len(rows.responses))
+    if len(families) > 1:
+        raise InputError("Give one --family and one --covariance. `mixcheck select` takes several.")
+    return rows, families[0]
+
+
+def structures(model: Model) -> list[str]:
+    return [name.strip() for name in _listed(model.covariance)]
 
 
 def _listed(text: str | None) -> list[str]:

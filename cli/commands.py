@@ -103,8 +103,8 @@ def compare(
     """Check a fit against the posterior, and write a report."""
     import mixcheck.cli.arguments as arguments
     from mixcheck import compare as library
-    from mixcheck.cli.reproducing import with_command
-    from mixcheck.report.terminal import show_comparison
+    from mixcheck.cli.reproducing import winners_command, with_command
+    from mixcheck.report.terminal import say, show_comparison
 
     check_out(running.out, posterior=True, report=not no_report)
     check = library.compare(
@@ -124,7 +124,9 @@ def compare(
         seed=running.seed,
     )
     check = replace(check, em=with_command(check.em, context))
-    deliver(check, show_comparison, running, report=not no_report)
+    folder = deliver(check, show_comparison, running, report=not no_report)
+    if command := winners_command(check.rivals, folder):
+        say(f"To check the rival that wins: {command}", stderr=running.as_json)
     if strict and check.verdict != "agree":
         raise Exit(1)
 
@@ -144,7 +146,7 @@ def select(
     running: Running,
     reading: Reading,
 ) -> None:
-    """Compare numbers of components."""
+    """Compare numbers of components, and lists of families and structures."""
     import mixcheck.cli.arguments as arguments
     from mixcheck import compare as library
     from mixcheck.cli.reproducing import with_command
@@ -152,8 +154,9 @@ def select(
 
     check_out(running.out, posterior=False, report=not no_report)
     selection = library.select(
-        *arguments.data_and_family(data, model, reading),
+        *arguments.data_and_families(data, model, reading),
         arguments.k_range(k),
+        covariance=arguments.structures(model) or None,
         bootstrap=bootstrap,
         loo=loo,
         prior=arguments.prior(prior),

@@ -17,7 +17,7 @@ def check_out(out: Path | None, *, posterior: bool, report: bool) -> None:
         check_destination(out, [name for name in is_written if is_written[name]])
 
 
-def deliver(run: Any, show: Callable[[Any], None], running: Running, **saving: bool) -> None:
+def deliver(run: Any, show: Callable[[Any], None], running: Running, **saving: bool) -> Path:
     """Save the run first, so that nothing in showing it can lose it."""
     from mixcheck.data.folders import REPORT, RESULT
     from mixcheck.report.terminal import say
@@ -31,3 +31,4 @@ def deliver(run: Any, show: Callable[[Any], None], running: Running, **saving: b
         sys.stdout.write((folder / RESULT).read_text(encoding="utf-8"))
     report = f" Open {folder / REPORT}" if saving.get("report") else ""
     say(f"Saved in {folder}.{report}", stderr=running.as_json)
+    return folder

@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from typer import Context
@@ -12,6 +13,7 @@ from mixcheck.data.examples import example_named
 from mixcheck.data.folders import POSTERIOR, RESULT
 from mixcheck.data.names import as_named
 from mixcheck.em import Fit
+from mixcheck.report.runs import rows_of
 
 # The saved rows have been through these already.
 ROW_OPTIONS = ("columns", "counts", *(field.name for field in fields(Reading)))
@@ -24,7 +26,7 @@ def with_command(result: Fit, context: Context, start: Any = None) -> Fit:
     values: dict[str, Any] = {n: v for n, v in options.items() if n not in ("out", *ROW_OPTIONS)}
     if not is_example:  # which would have brought its own
         main = result.family.parts[0].family
-        values |= {"family": main.name, "k": options["k"] or result.k}
+        values |= {"family": options["family"] or main.name, "k": options["k"] or result.k}
         values["categorical"] = None  # the saved rows know their items
         if options["poisson"]:
             values["poisson"] = ",".join(
@@ -45,3 +47,11 @@ def with_command(result: Fit, context: Context, start: Any = None) -> Fit:
         for item in value if isinstance(value, tuple | list) else [value]:
             words += [flag] if item is True else [flag, str(item)]
     return replace(result, command=shlex.join(words))
+
+
+def winners_command(rivals: Any, folder: Path) -> str:
+    """To check the winner among a comparison's rivals on its saved rows, if options can say it."""
+    for rival in rows_of(rivals):
+        if rival["wins"] and rival["options"] and not rival["transforms"]:
+            return f"mixcheck compare {shlex.quote(str(folder))} {rival['options']}"
+    return ""

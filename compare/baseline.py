@@ -7,10 +7,12 @@ from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_hea
 from mixcheck.compare.draws.sources import Source
 from mixcheck.compare.findings.outliers import outliers
 from mixcheck.compare.findings.predictive import poor_fit
-from mixcheck.compare.findings.rivals import larger_models, more_components, smaller_model
+from mixcheck.compare.rivals.diagnosis import Contest
+from mixcheck.compare.rivals.fitting import larger_models, other_shapes, smaller_model
+from mixcheck.compare.rivals.rival import Rival
 from mixcheck.data.progress import progress
 from mixcheck.em import Finding, Fit
-from mixcheck.em.fitting import fit_mixture, improved
+from mixcheck.em.fitting import fit_mixture, improved, rough_fit
 from mixcheck.models.posterior import Posterior
 
 MOST_EXCHANGED = 4  # of each search's best ends, which the other then starts from
@@ -67,12 +69,22 @@ class Baseline:
             return smaller_model(self.own)
 
     @cached_property
+    def contest(self) -> Contest:
+        """Of our best fit, so that a bad estimate isn't blamed on the model."""
+        own, smaller = self.own, self.smaller
+        with progress("Trying other shapes"):
+            if own.mixture.held_weights is not None:  # nor are held weights
+                own = rough_fit(own.mixture.with_k(own.k), own.seed)
+                smaller = smaller_model(own)
+            return Contest(own, [*map(Rival, self.larger), *other_shapes(own)], smaller)
+
+    @cached_property
     def misfits(self) -> list[Finding]:
         """What shows that the model is wrong for these data, whatever the estimate."""
-        sampled = self.sampled
+        sampled, contest = self.sampled, self.contest
         with progress("Checking the model against the data"):
             return [
                 *outliers(self.own, sampled),
-                *more_components(self.own, self.larger),
+                *contest.findings,
                 *poor_fit(self.own, sampled),
             ]

@@ -126,6 +126,7 @@ def check(baseline: Baseline, given: Fit | None = None, bootstrap: int = 0) -> C
         posterior=_sampler(sampled),
         optima=_optima(assessed),
         modes=_modes(assessed),
+        rivals=baseline.contest.table,
         bootstrap=replicates,
     )
 

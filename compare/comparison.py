@@ -39,6 +39,7 @@ class Comparison:
     posterior : the sampler's settings and health.
     optima : a row for each of `em.optima`, with the posterior's view of it.
     modes : a row for each of the posterior's modes.
+    rivals : a row for each other model that was tried, best first. One at most `wins`.
     bootstrap : the replicates that were asked for, and those that failed.
     """
 
@@ -53,6 +54,7 @@ class Comparison:
     posterior: dict[str, Any]
     optima: "pd.DataFrame"
     modes: "pd.DataFrame"
+    rivals: "pd.DataFrame"
     bootstrap: dict[str, int] | None = None
     recorded_memberships: dict[str, Any] | None = (
         None  # if it was loaded: they are slow to work out
@@ -82,6 +84,7 @@ class Comparison:
             "prior": self.prior and self.prior.numbers,
             "optima": rows_of(self.optima),
             "modes": rows_of(self.modes),
+            "rivals": rows_of(self.rivals),
             "memberships": self.memberships,
             "bootstrap": self.bootstrap,
         }

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.migration import idata_from_format_1, posterior_from_format_1
-from mixcheck.compare.selection import Selection
+from mixcheck.compare.rivals.diagnosis import Contest
+from mixcheck.compare.selecting.result import Selection
 from mixcheck.data import Array, InputError, Observations, Table, read_table
 from mixcheck.data.folders import POSTERIOR, RESULT, read_json, read_own, run_record
 from mixcheck.data.names import fold
-from mixcheck.em import Finding, Fit
+from mixcheck.em import Finding, Fit, family_named
 from mixcheck.em.loading import read_fit
 from mixcheck.em.saving import FORMAT
 from mixcheck.models import prior_for
@@ -52,17 +53,24 @@ def load(folder: str | Path) -> Run:
     try:
         em = read_fit(folder, record)
         if "best_k" in record:
-            return Selection(_frame(record["table"], "k"), em)
+            return _selection(record, em)
         return _comparison(folder, record, em) if "verdict" in record else em
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / RESULT} is damaged: {error!r}.") from None
 
 
-def _frame(rows: list[dict[str, Any]], index: str) -> "pd.DataFrame":
+def _frame(rows: list[dict[str, Any]], index: str | list[str]) -> "pd.DataFrame":
     import pandas as pd
 
     numbers = [{key: float("nan") if v is None else v for key, v in row.items()} for row in rows]
     return pd.DataFrame(numbers).set_index(index)
+
+
+def _selection(record: dict[str, Any], best: Fit) -> Selection:
+    families = [family_named(f["family"], **f["options"]) for f in record.get("families", [])]
+    table = _frame(record["table"], ["model", "k"] if len(families) > 1 else "k")
+    findings = [Finding(**finding) for finding in record["findings"]]
+    return Selection(table, best, findings, families if len(families) > 1 else [best.family])
 
 
 def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
@@ -86,6 +94,7 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         posterior=posterior,
         optima=_frame(record["optima"], "optimum"),
         modes=_frame(record["modes"], "mode"),
+        rivals=_frame(record["rivals"], "rival") if record.get("rivals") else Contest(em, []).table,
         recorded_memberships=record["memberships"],
         **{key: record[key] for key in ("verdict", "reason", "given", "bootstrap")},
     )

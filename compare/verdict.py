@@ -13,10 +13,13 @@ VERDICTS: tuple[Verdict, ...] = ("agree", "disagree", "misfit", "inconclusive")
 # The findings that show the model to be wrong…
 MISFITS = {
     "outliers": "a few outliers sway the fit",
+    "one-population": "one population fits better than these groups",
+    "wrong-shape": "components of another shape fit far better",
     "more-components": "more components fit far better",
     "poor-fit": "its simulations don't resemble the data",
 }
-# …and those that leave the question open. Any other is worth knowing, but no more.
+# …and those that leave the question open, as a rival does that wins by thrift alone. Any other is
+# worth knowing, but no more.
 OBSTACLES = {
     "sampler-unhealthy": "the sampler is unhealthy",
     "unsettled-search": "the search didn't settle",
@@ -26,6 +29,8 @@ OBSTACLES = {
     "degenerate-component": "a component is degenerate or can become so",
     "not-identifiable": "the data can't identify the parameters",
     "rival-optima": "other optima would pass as well",
+    "one-population": "one population would do as well as these groups",
+    "wrong-shape": "fewer components of another shape would do",
     "fewer-components": "fewer components would do",
     "several-modes": "the posterior has several modes",
 }
@@ -36,9 +41,11 @@ def decide(assessed: Assessment, findings: list[Finding]) -> tuple[Verdict, str]
     placement, codes = assessed.placement, {code for code, _ in findings}
     if assessed.converged:  # then it is this model's optimum too, whatever it was meant to be
         codes.discard("different-model")
-    if placement.rejected and _may_reject(assessed, codes):
+    if placement.rejected and _may_reject(assessed):
         return "disagree", f"The posterior rejects the estimate: {_rejection(placement)}."
-    if misfits := [text for code, text in MISFITS.items() if code in codes]:
+    contest = assessed.baseline.contest
+    unproven = set() if contest.is_refuted else {code for code, _ in contest.findings}
+    if misfits := [text for code, text in MISFITS.items() if code in codes - unproven]:
         return "misfit", f"The model is wrong for these data: {', and '.join(misfits)}."
     if obstacles := [text for code, text in OBSTACLES.items() if code in codes]:
         return "inconclusive", f"The fit can't be vouched for: {', and '.join(obstacles)}."
@@ -51,7 +58,7 @@ def decide(assessed: Assessment, findings: list[Finding]) -> tuple[Verdict, str]
     )
 
 
-def _may_reject(assessed: Assessment, codes: set[str]) -> bool:
+def _may_reject(assessed: Assessment) -> bool:
     """Only a sound posterior may: well sampled, with its modes found, and not on a collapse."""
     if (
         assessed.sampled.health.faults
@@ -65,7 +72,7 @@ def _may_reject(assessed: Assessment, codes: set[str]) -> bool:
         return False
     # The fault may be K's. A spare component fits some accident, which no posterior follows. And
     # with too few, the likelihood and the posterior may each choose other groups to merge.
-    merges_others = "more-components" in codes and assessed.placement.mass < MAIN_MASS
+    merges_others = assessed.baseline.contest.is_refuted and assessed.placement.mass < MAIN_MASS
     return not (assessed.is_best and (merges_others or assessed.has_spare_components))
 
 

@@ -1,7 +1,7 @@
 """`fit`: maximum likelihood by EM."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
@@ -29,7 +29,8 @@ from mixcheck.em.streams import stream
 logger = logging.getLogger("mixcheck.em")
 
 MOST_STEPS, MOST_STARTS = 10_000_000, 100_000
-ROUGH = 1e6  # times the usual tolerance
+ROUGH, SKETCHY = 1e6, 1e7  # times the usual tolerance
+SKETCH_STARTS = 2
 TOLERANCE_ROWS = 10_000  # above so many, the tolerance grows with the rows
 
 
@@ -124,11 +125,34 @@ def rough_fit(mixture: Mixture, seed: int, smaller: Fit | None = None) -> Fit:
     return _as_fit(mixture, found, tol, seed, sort=True)
 
 
+def rough_fit_from(mixture: Mixture, start: Unconstrained, seed: int) -> Fit:
+    """As near as `rough_fit`, from one start."""
+    return fit_mixture(mixture, start, tol=ROUGH * usual_tolerance(mixture), seed=seed)
+
+
+def sketch(
+    mixture: Mixture, seed: int, smaller: Fit | None = None, like: Sequence[Fit] = ()
+) -> Fit:
+    """Rougher still: the most promising of a few starts.
+
+    They are the labels that the fits in `like` give, which are of other families. Without those,
+    they are fresh ones and the splits of a `smaller` fit.
+    """
+    tol = SKETCHY * usual_tolerance(mixture)
+    search = _search(mixture, seed, MAX_ITER, tol, accelerate=True)
+    space = search.space_on(search.sample())
+    starts = [space.start_from(fit.mixture.likeliest(fit.theta, space.rows.values)) for fit in like]
+    if not like:
+        starts += [space.fresh_start(number, search.rng) for number in range(SKETCH_STARTS)]
+        starts += space.splits(smaller.theta, search.rng) if smaller else []
+    return _as_fit(mixture, search.from_best_of(space, starts), tol, seed, sort=True)
+
+
 def improved(result: Fit, starts: Iterable[Unconstrained]) -> Fit:
     """The same fit, unless EM goes from one of these starts to a better proper optimum."""
-    mixture, rough_tolerance = result.mixture, ROUGH * usual_tolerance(result.mixture)
+    mixture = result.mixture
     for start in starts:
-        near = fit_mixture(mixture, mixture.in_usual_order(start), tol=rough_tolerance)
+        near = rough_fit_from(mixture, mixture.in_usual_order(start), result.seed)
         is_better = result.ruled_out or near.log_likelihood > result.log_likelihood + ROUGHLY
         if is_better and not near.degenerate:
             top = fit_mixture(mixture, near.theta)

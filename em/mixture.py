@@ -35,6 +35,12 @@ def check_k(k: Any) -> int:
     return int(k)
 
 
+def check_family(family: Any) -> Family:
+    if not isinstance(family, Family):
+        raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
+    return family
+
+
 def _without_blanks(data: Observations, family: Family) -> Observations:
     if not data.has_gaps:
         return data
@@ -88,9 +94,7 @@ class Mixture:
         family, k : the model, such as `Gaussian()` and 3.
         held_weights : weights that are fixed, and not estimated.
         """
-        if not isinstance(family, Family):
-            raise InputError(f"The family must be an object such as Gaussian(), not {family!r}.")
-        k = check_k(k)
+        family, k = check_family(family), check_k(k)
         data = family.resolve(observe(X, **family.reading(reading)))
         family = family.bound_to(data)
         data = _with_notes(_without_blanks(data, family), family).snapshot()
@@ -107,6 +111,10 @@ class Mixture:
     def with_k(self, k: int) -> "Mixture":
         """The same data with other, free, weights. The prepared rows are shared."""
         return Mixture(self.product, k)
+
+    def can_bear(self, k: int) -> bool:
+        """Whether K components are within the limit, and have rows enough."""
+        return k <= MOST_COMPONENTS and self.family.rows_needed(self.d, k) <= self.data.fewest_seen
 
     def with_data(self, data: Observations) -> "Mixture":
         """The same model on other rows. It keeps its units, so θ means what it did."""
@@ -178,9 +186,9 @@ class Mixture:
         """Of the data's rows, or of others; averaged over θ's leading axes."""
         return self.product.memberships(theta, self.data.values if values is None else values)
 
-    def likeliest(self, theta: Unconstrained) -> Indices:
-        """The likeliest component of each of the distinct `rows`."""
-        values = self.rows.values
+    def likeliest(self, theta: Unconstrained, values: Array | None = None) -> Indices:
+        """The likeliest component of each of the distinct `rows`, or of others."""
+        values = self.rows.values if values is None else values
         parts = (self.memberships(theta, values[piece]) for piece in pieces(len(values)))
         return np.concatenate([part.responsibilities.argmax(axis=1) for part in parts])
 

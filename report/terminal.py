@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mixcheck.report.runs import rows_of
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -22,13 +24,13 @@ VERDICT_STYLES = {
     "misfit": "bold magenta",
     "inconclusive": "bold yellow",
 }
-MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS = 6, 5, 3
+MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS, MOST_RIVALS = 6, 5, 3, 3
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
 HEADINGS |= {"pymc": "PyMC", "mcse": "MC error", "g_squared": "G²"}
 FORMATS = {"z": "+.2f", "r_hat": ".3f", "ess_bulk": ",.0f", "em_se": ".3g", "sd": ".3g"}
 FORMATS |= dict.fromkeys(["log_likelihood", "aic", "bic", "icl", "elpd_loo", "g_squared"], ",.2f")
-FORMATS["entropy"] = ".3f"
+FORMATS |= {"entropy": ".3f", "behind": "z,.1f"}
 
 
 def printable(text: object) -> str:
@@ -94,6 +96,16 @@ def _show_optima(em: "Fit", accepted: Iterable[bool] = ()) -> None:
         listed.append(f"{optimum.log_likelihood:,.2f} ({', '.join(notes)})")
     more = f" and {len(em.optima) - MOST_OPTIMA} more" if len(em.optima) > MOST_OPTIMA else ""
     say(f"EM's optima (starts): {', '.join(listed)}{more}")
+
+
+def _show_rivals(check: "Compared") -> None:
+    listed = [
+        f"{row['model']}{', transformed' if row['transforms'] else ''}, K={row['k']}: "
+        f"{row['bic']:,.2f}"
+        for row in rows_of(check.rivals.head(MOST_RIVALS))
+    ]
+    if listed:
+        say(f"BIC of the best rivals: {'; '.join(listed)}")
 
 
 def _is_of_items(em: "Fit") -> np.ndarray:
@@ -168,6 +180,7 @@ def show_comparison(check: "Compared") -> None:
             f"{mass:.2g}" if sampled else f"{mass:.2g} (left out)" for mass, sampled in masses
         ]
         say(f"Posterior modes, by mass: {', '.join(listed)}")
+    _show_rivals(check)
     for sentence in sampler["unknowns"]:
         say(sentence)
     doubtful = [row["row"] for row in rows["doubtful"][:MOST_DOUBTFUL]]
@@ -189,11 +202,25 @@ def show_samplers(name: str, table: "pd.DataFrame", pymc_verdict: str) -> None:
     say()
 
 
+def show_choice(selection: "Selected") -> None:
+    """Of several families, each one's BIC at each K."""
+    table = selection.table
+    if len(selection.families) > 1:
+        say()
+        say("BIC above the best. A dash marks a degenerate fit, or too few rows:")
+        behind = (table["bic"] - selection.best.bic).mask(table["degenerate"])
+        grid = behind.unstack(sort=False).map(lambda bic: _cell(bic, "behind"))
+        table = grid.add_prefix("K=")
+    show_frame(table)
+    for sentence in selection.remarks:
+        say(sentence)
+    say("BIC chooses ", (selection.chosen, "bold"), f", with BIC {selection.best.bic:,.2f}.")
+
+
 def show_selection(selection: "Selected") -> None:
     _show_data(selection.best, with_k=False)
-    show_frame(selection.table)
+    show_choice(selection)
     _show_findings(selection.findings)
-    say("BIC chooses ", (f"K={selection.best_k}", "bold"), ".")
 
 
 def show_recovery(recovery: "Recovery") -> None:

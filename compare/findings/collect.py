@@ -7,7 +7,7 @@ import numpy as np
 from mixcheck.compare.assessment import Assessment, falls_short
 from mixcheck.compare.draws.relabelled import another_story
 from mixcheck.compare.findings.intervals import unreliable_errors
-from mixcheck.compare.findings.rivals import DECISIVE
+from mixcheck.compare.rivals.rival import DECISIVE
 from mixcheck.em import Finding
 from mixcheck.em.inference.findings import unsettled, why_degenerate
 from mixcheck.models.modes import LEAST_MASS, MAIN_MASS

@@ -135,6 +135,7 @@ class Binomial(Coins):
 
     name: ClassVar = "binomial"
     parameters: ClassVar = {"p": Probability()}
+    wider: ClassVar = "beta-binomial"
 
     def distribution(self, p: Array, trials: Array) -> Any:
         from scipy.stats import binom  # slow to import, and a plain fit never asks

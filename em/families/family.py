@@ -80,6 +80,8 @@ class Family(ABC):
         the components.
     roles : the columns that a row's distribution depends on, such as "trials".
     other_forms : other names under which a user's draws may give a parameter.
+    wider : the name of a family with the same options, of which this one is a limit.
+    is_transformable : whether it could as well be fitted to the values' logs or powers.
     """
 
     name: ClassVar[str]
@@ -87,6 +89,8 @@ class Family(ABC):
     parameters: ClassVar[dict[str, Parameter]]
     roles: ClassVar[tuple[str, ...]] = ()
     other_forms: ClassVar[dict[str, tuple[str, ...]]] = {}
+    wider: ClassVar[str] = ""
+    is_transformable: ClassVar[bool] = False
 
     @abstractmethod
     def distribution(self, *args: Any, **kwargs: Any) -> Any:
@@ -107,6 +111,11 @@ class Family(ABC):
     def title(self) -> str:
         """Such as "gaussian (full)"."""
         return "".join([self.name, *(f" ({value})" for value in self.options.values())])
+
+    @property
+    def label(self) -> str:
+        """The title without any columns, to tell models of the same rows apart."""
+        return " + ".join(dict.fromkeys(part.family.title for part in self.parts))
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
@@ -337,7 +346,8 @@ class Family(ABC):
     def spread_advice(self, wider: bool) -> str:
         """What to try when a component's rows spread more, or less, than this family lets them."""
         if wider:
-            return "The rows are overdispersed: raise K, or run `select`."
+            other = f"try --family {self.wider}" if self.wider else "run `select`"
+            return f"The rows are overdispersed: raise K, or {other}."
         if self.continuous:
             return "Mixing only adds spread, so no K will mend this. Try another family."
         return (

@@ -98,7 +98,8 @@ class Rates(Family):
             )
 
     def units(self, data: Observations) -> Units:
-        if not self.events_and_exposure(data.values)[1][data.occurs].any():
+        _, exposure = self.events_and_exposure(data.values)
+        if not exposure[data.occurs].any():
             raise InputError("Every row has an exposure of 0, so there is nothing to fit.")
         return super().units(data)
 
@@ -120,6 +121,7 @@ class Poisson(Rates):
 
     name: ClassVar = "poisson"
     parameters: ClassVar = {"rate": NonNegative()}
+    wider: ClassVar = "negative-binomial"
 
     def distribution(self, rate: Array, exposure: Array | float = 1) -> Any:
         from scipy.stats import poisson  # slow to import, and a plain fit never asks

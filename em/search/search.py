@@ -27,6 +27,7 @@ WALKS_AT_ONCE = 2
 WALKS_A_FIND = 5  # a best that is rarely found may hide a rarer one, so it must be found more often
 FOUND_AGAIN = 0.5  # a walk has found the best if it ends within this log-likelihood of it
 FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
+TRIAL_STEPS = 6
 STEPS_TO_COLLAPSE = 5  # from the brink
 MOST_EFFORT = 1000
 MOST_PROPER, MOST_RULED_OUT = 60, 20  # optima that are kept
@@ -66,7 +67,7 @@ class Search:
 
     def from_starts(self, starts: int) -> Found:
         """Exactly this many fresh starts, and no moves."""
-        space = self._space(self._sample())
+        space = self.space_on(self.sample())
         catalogue = Catalogue(space.coreset, self.objective.rules_out)
 
         def run(numbered: tuple[int, Generator]) -> EMRun:
@@ -76,29 +77,39 @@ class Search:
             catalogue.add(end)
         return Found(self._finish(space, catalogue.ranked()), settled=True)
 
+    def from_best_of(self, space: SearchSpace, starts: list[Unconstrained]) -> Found:
+        """Take a few steps from each start, and go on from the one that is then ahead."""
+        trials = [space.objective.run(start, TRIAL_STEPS) for start in starts]
+        for trial in sorted(trials, key=lambda run: -np.nan_to_num(run.objective, nan=-np.inf)):
+            run = space.run(trial.theta)
+            if not self.objective.rules_out(run):
+                break
+        return Found(self._finish(space, [EndPoint(run, starts=1)]), settled=True)
+
     def until_settled(self, plan: Plan, smaller: Unconstrained | None = None) -> Found:
         """Walk within the plan's budget. `smaller` is a fit of one component fewer, to split."""
         if self.mixture.k == 1:
             return self.from_starts(1)
-        sample = self._space(self._sample())
+        sample = self.space_on(self.sample())
         optima, settled = self._walk(sample, plan, smaller)
         optima = self._finish(sample, optima)
         in_doubt = len(_contenders(optima, CONTENDING * sample.thinning)) > 1
         affordable = plan.passes * sample.pass_work * sample.thinning <= plan.work
         if plan.checks_sample and sample.thinning > 1 and in_doubt and affordable:
-            whole = self._space(self.mixture.rows)
+            whole = self.space_on(self.mixture.rows)
             more, settled = self._walk(whole, plan)
             settled = settled and more[0].run.objective > optima[0].run.objective - FOUND_AGAIN
             optima = self._finish(whole, optima + more)
         return Found(optima, settled)
 
-    def _sample(self) -> Rows:
+    def sample(self) -> Rows:
+        """The rows to search: all of them, or a few thousand that stand for all."""
         mixture = self.mixture
         size = max(SEARCH_ROWS, ROWS_A_MEAN * mixture.k * (len(mixture.data.columns) + 1))
         seed = int(self.rng.integers(2**62))
         return mixture.product.subsample(size, seed)
 
-    def _space(self, rows: Rows) -> SearchSpace:
+    def space_on(self, rows: Rows) -> SearchSpace:
         mixture, problem = self.mixture, self.objective.problem
         if rows is not mixture.rows:
             on_sample = mixture.problem_on(rows)

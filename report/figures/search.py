@@ -1,15 +1,21 @@
 """How the estimate was found: EM's run, its other optima, and the choice of K."""
 
+from math import ceil
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from mixcheck.data import InputError
 from mixcheck.report.runs import Compared, Run, Selected, fit_of
-from mixcheck.report.style import GREY, INK, PALE, legend, log_axis, panels, styled, ticks
+from mixcheck.report.style import GREY, INK, PALE, label, legend, log_axis, panels, styled, ticks
 
 MOST_STEPS = 300
 LEAST_GAIN = 1e-12  # the bottom of an axis that has nothing on it
+# In the grid of models:
+ROW_HEIGHT, MOST_NUMBERED = 0.23, 10  # inches; and the most K whose cells have room for numbers
+FAR_BEHIND = 1000.0  # in BIC, where the shading ends
 
 
 @styled()
@@ -78,12 +84,16 @@ def plot_optima(run: Run) -> Figure:
 def plot_selection(run: Selected) -> Figure:
     """Each criterion's distance from its own best K. Degenerate fits are left out.
 
+    Of several families, a grid of each one's BIC at each K.
+
     Parameters
     ----------
     run : what `select` returned, or `load` opened.
     """
     if not isinstance(run, Selected):
         raise InputError(f"This figure needs what `select` returns, not a {type(run).__name__}.")
+    if len(run.families) > 1:
+        return _plot_grid(run)
     table = run.table
     figure, (ax,) = panels()
     key: dict[str, Artist] = {}
@@ -101,4 +111,27 @@ def plot_selection(run: Selected) -> Figure:
     ax.set_xlim(table.index.min() - 0.5, table.index.max() + 0.5)
     ax.xaxis.set_major_locator(ticks(12, integer=True))
     legend(figure, key)
+    return figure
+
+
+def _plot_grid(run: Selected) -> Figure:
+    behind = (run.table["bic"] - run.best.bic).mask(run.table["degenerate"]).unstack(sort=False)
+    n_models, n_ks = behind.shape
+    height = 0.65 + ROW_HEIGHT * n_models
+    figure, (ax,) = panels(height=height, left=1.25, top=0.1)
+    shade = np.log1p(behind.to_numpy(float).clip(0, FAR_BEHIND)) / np.log1p(FAR_BEHIND)
+    ax.pcolormesh(shade, cmap="Blues_r", vmin=0, vmax=1.05, edgecolors="white", linewidth=0.5)
+    for (row, column), bic in np.ndenumerate(behind.to_numpy(float)):
+        if n_ks <= MOST_NUMBERED and np.isfinite(bic):
+            text = f"{bic:z.0f}" if bic < 1000 else f"{bic / 1000:.0f}k" if bic < 1e6 else "…"
+            colour = "white" if shade[row, column] < 0.45 else INK
+            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=8, color=colour)
+    corner = behind.columns.get_loc(run.best_k), behind.index.get_loc(run.best.family.label)
+    ax.add_patch(Rectangle(corner, 1, 1, fill=False, color=INK, linewidth=2, clip_on=False))
+    every = ceil(n_ks / MOST_NUMBERED)
+    ax.set_xticks(np.arange(n_ks)[::every] + 0.5, map(str, behind.columns[::every]))
+    ax.set_yticks(np.arange(n_models) + 0.5, [label(name, 20) for name in behind.index])
+    ax.set(xlabel="components, K", ylim=(n_models, 0))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
     return figure

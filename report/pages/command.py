@@ -28,7 +28,8 @@ def _python(run: Run) -> str:
 
     # A file may have moved or changed, and an array had no name, but a run's folder has its rows.
     data = repr(em.data.source) if _is_example(em.data) else f"{saved}.data"
-    arguments = [data, repr(em.family)]
+    families = run.families if isinstance(run, Selected) else [em.family]
+    arguments = [data, repr(families if len(families) > 1 else em.family)]
     arguments += [f"{name}={value!r}" for name, value in _options(run).items()]
     given = isinstance(run, Compared) and run.given
     if given:
@@ -39,7 +40,7 @@ def _python(run: Run) -> str:
 
     loads = given or has_own_draws or data.startswith(saved)
     imports = [(f"mixcheck.{module}", function)]
-    for kind in {type(em.family), *(type(part.family) for part in em.family.parts)}:
+    for kind in {*map(type, families), *(type(p.family) for f in families for p in f.parts)}:
         home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
         imports.append((home, kind.__name__))
     if loads:
@@ -60,7 +61,7 @@ def _options(run: Run) -> dict[str, object]:
     if em.mixture.held_weights is not None:
         options["held_weights"] = em.mixture.held_weights.tolist()
     if isinstance(run, Selected):
-        options["k"] = run.table.index.tolist()
+        options["k"] = run.table.index.unique("k").sort_values().tolist()
         options |= {"loo": True} if "elpd_loo" in run.table else {}
     if isinstance(run, Compared) and run.bootstrap:
         options["bootstrap"] = run.bootstrap["replicates"]

@@ -27,7 +27,7 @@ from mixcheck.report.pages.templating import fill
 from mixcheck.report.runs import Compared, Run, Selected, Studied, fit_of, rows_of
 
 OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
-MOST_LISTED = 12  # optima, or modes
+MOST_LISTED = 12  # optima, modes or models
 MOST_PAIRS = 6  # of items
 
 
@@ -55,6 +55,8 @@ def _about_fit(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "em": em,
+        "selection": run if isinstance(run, Selected) else None,
+        "most_listed": MOST_LISTED,
         "figures": figures,
         "compared": isinstance(run, Compared),
         "findings": run.findings,

@@ -40,7 +40,7 @@ def measured(value: float, *spreads: float) -> str:
 
 def with_code(text: str) -> Markup:
     """A message in which `this` is code."""
-    return Markup(re.sub(r"`(\w+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def share(value: float) -> str:

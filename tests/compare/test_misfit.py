@@ -34,10 +34,10 @@ def test_three_groups_as_two_are_sent_to_three(family):
 @pytest.mark.parametrize(
     ("X", "family", "k", "code"),
     [
-        (rng().lognormal(size=1000), Gaussian(), 2, "more-components"),
+        (rng().lognormal(size=1000), Gaussian(), 2, "one-population"),
         (an_arc(), Gaussian(), 3, "more-components"),
         (REAL / "quine.csv", Poisson(), 1, "poor-fit"),
-        (REAL / "quine.csv", Poisson(), 2, "more-components"),
+        (REAL / "quine.csv", Poisson(), 2, "one-population"),
         (rng().standard_t(2, (1000, 3)), Gaussian(), 1, "outliers"),
         (np.r_[rng().normal(1, 1, 200), np.zeros(20)], Gaussian(), 1, "poor-fit"),
     ],

@@ -53,6 +53,7 @@ class Elliptical(Family):
     covariance: Covariance
 
     continuous: ClassVar = True
+    is_transformable: ClassVar = True
     matrix: ClassVar[str]
 
     def __init__(self, covariance: Covariance | str = FULL) -> None:

@@ -39,6 +39,7 @@ class Gaussian(Elliptical):
     name: ClassVar = "gaussian"
     matrix: ClassVar = "covariance"
     other_forms: ClassVar = {"covariance": ("sd", "cholesky")}
+    wider: ClassVar = "student-t"
 
     def distribution(self, mean: Array, covariance: Array) -> Any:
         """Of each column by itself. The methods below need the joint one."""

@@ -84,3 +84,7 @@ TIED = Covariance("tied", shared=True)
 DIAG = Covariance("diag", correlated=False)
 SPHERICAL = Covariance("spherical", correlated=False, isotropic=True)
 COVARIANCES = {structure.name: structure for structure in (FULL, TIED, DIAG, SPHERICAL)}
+
+
+def distinct_structures(d: int) -> list[Covariance]:
+    return [TIED, FULL] if d == 1 else list(COVARIANCES.values())

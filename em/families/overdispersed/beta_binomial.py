@@ -110,6 +110,3 @@ class BetaBinomial(Coins):
         falls = (np.minimum(alpha, beta) >= 1) & (beside < here)
         geometric = np.divide(here**2, here - beside, out=tail.copy(), where=falls)
         return np.minimum(2 * np.minimum(tail, geometric), 1).min(axis=2)
-
-    def spread_advice(self, wider: bool) -> str:
-        return "Raise K, or run `select`." if wider else super().spread_advice(wider)

@@ -87,6 +87,3 @@ class NegativeBinomial(Rates):
     def guess(self, values: Array) -> dict[str, float]:
         events, exposure = self.events_and_exposure(values)
         return {"rate": (events.sum() + 1 / 2) / exposure.sum()}
-
-    def spread_advice(self, wider: bool) -> str:
-        return "Raise K, or run `select`." if wider else super().spread_advice(wider)

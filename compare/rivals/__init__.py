@@ -1,0 +1,1 @@
+"""Other models of the same rows. `fitting` tries them, and `diagnosis` says what the best shows."""

@@ -1,0 +1,114 @@
+"""Fit many models of the same rows, and spend the time on those that might win.
+
+Every model is first sketched, from a few starts and from its neighbours' fits. The contenders then
+get a short search, whose result their neighbours try too. The winner gets the full one.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from mixcheck.data import InputError
+from mixcheck.data.progress import progress, silence
+from mixcheck.em import Family, Fit, Mixture
+from mixcheck.em.engine.native.threads import spread
+from mixcheck.em.fitting import fit_mixture, improved, rough_fit, sketch, usual_tolerance
+
+type Model = tuple[Family, int]  # and its K
+
+LEADERS = 2  # at each K, whose labels the other families start from
+MOST_SEARCHED, CONTENDING = 8, 30.0  # of several families: this many, if within this of the best
+POLISH_STEPS, POLISH_TOLERANCE = 500, 1e3  # the second is times the usual tolerance
+
+
+def _rank(fit: Fit) -> tuple[bool, float]:
+    return fit.degenerate, fit.bic
+
+
+@dataclass(eq=False)
+class Grid:
+    seed: int
+    fits: dict[Model, Fit] = field(default_factory=dict)
+    searched: set[Model] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, mixtures: list[Mixture], seed: int, effort: float) -> "Grid":
+        """For each family, the mixtures come in order of K."""
+        grid = cls(seed)
+        with progress("Fitting each model", len(mixtures)) as update, silence():
+            if len({mixture.family for mixture in mixtures}) == 1:
+                for mixture in mixtures:
+                    grid._search(mixture)
+                    update(len(grid.fits))
+            else:
+                for k in sorted({mixture.k for mixture in mixtures}):
+                    grid._sketch([mixture for mixture in mixtures if mixture.k == k])
+                    update(len(grid.fits))
+                grid._search_contenders()
+        grid._finish(effort)
+        return grid
+
+    @property
+    def best(self) -> Fit:
+        return min(self.fits.values(), key=_rank)
+
+    def _keep(self, fit: Fit) -> None:
+        model = fit.family, fit.k
+        self.fits[model] = min(self.fits.get(model, fit), fit, key=_rank)
+
+    def _keep_each[T](self, make: Callable[[T], Fit], items: Iterable[T]) -> None:
+        for fit in list(spread(make, items)):
+            self._keep(fit)
+
+    def _smaller(self, mixture: Mixture) -> Fit | None:
+        smaller = self.fits.get((mixture.family, mixture.k - 1))
+        return smaller if smaller and not smaller.degenerate else None
+
+    def _sketch(self, mixtures: list[Mixture]) -> None:
+        """These have one K."""
+        self._keep_each(lambda m: sketch(m, self.seed, smaller=self._smaller(m)), mixtures)
+        row = sorted((self.fits[mixture.family, mixture.k] for mixture in mixtures), key=_rank)
+        self._share(row[:LEADERS])
+
+    def _share(self, leaders: list[Fit]) -> None:
+        """Start the other families of their K from these fits' labels."""
+        k, like = leaders[0].k, [fit for fit in leaders if not fit.degenerate]
+        if like and k > 1:
+            others = [fit.mixture for fit in self.fits.values() if fit.k == k]
+            self._keep_each(partial(sketch, seed=self.seed, like=like), others)
+
+    def _search(self, mixture: Mixture) -> None:
+        model = mixture.family, mixture.k
+        self._keep(rough_fit(mixture, self.seed, self._smaller(mixture)))
+        self._keep(_polished(self.fits[model]))
+        self.searched.add(model)
+
+    def _search_contenders(self) -> None:
+        for _ in range(MOST_SEARCHED):
+            left = [fit for model, fit in self.fits.items() if model not in self.searched]
+            before = min(left, key=_rank, default=None)
+            if before is None or before.bic > self.best.bic + CONTENDING:
+                return
+            self._search(before.mixture)
+            after = self.fits[before.family, before.k]
+            if after.bic < before.bic - 1:
+                self._share([after])
+
+    def _finish(self, effort: float) -> None:
+        winner = self.best
+        if winner.degenerate:
+            first = next(iter(self.fits.values()))
+            raise InputError(f"Every K gives a degenerate fit. {first.findings[0].message}")
+        searched = fit_mixture(winner.mixture, seed=self.seed, effort=effort)
+        if searched.degenerate:  # of counts, a longer search may end on a single row
+            searched = fit_mixture(winner.mixture, winner.theta, seed=self.seed)
+        self.fits[winner.family, winner.k] = improved(searched, [winner.theta])
+        self.searched.add((winner.family, winner.k))
+
+
+def _polished(rough: Fit) -> Fit:
+    """A little further, for the table: spare components would crawl on for thousands of steps."""
+    if rough.degenerate:
+        return rough
+    tol = POLISH_TOLERANCE * usual_tolerance(rough.mixture)
+    return fit_mixture(rough.mixture, rough.theta, max_iter=POLISH_STEPS, tol=tol, seed=rough.seed)

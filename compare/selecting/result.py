@@ -1,0 +1,121 @@
+"""What `select` returns."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mixcheck.data.folders import plain
+from mixcheck.em import Family, Finding, Fit
+from mixcheck.em.families.named import has_structure
+from mixcheck.em.result import as_html
+from mixcheck.report.files import report_files
+from mixcheck.report.runs import rows_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TOO_CLOSE = 6.0  # in BIC: less is short of strong evidence (Kass and Raftery, 1995)
+SAME_BIC = 1e-3  # of two names for one model, as many structures are at K=1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """Fits with different numbers of components, and perhaps different families.
+
+    Attributes
+    ----------
+    table : a row for each K, with its log-likelihood, AIC, BIC and ICL; for items, entropy and G².
+        With several families, its index is (model, k).
+    best, best_k : the fit with the lowest BIC that isn't degenerate, and its K.
+    findings : the best fit's; any rival that beats it; and whether the range of K was too short.
+    families : those that were tried.
+    too_close : the rows of the table that BIC can't tell from the best.
+    """
+
+    table: "pd.DataFrame"
+    best: Fit
+    findings: list[Finding]
+    families: list[Family]
+
+    @property
+    def best_k(self) -> int:
+        return self.best.k
+
+    @property
+    def too_close(self) -> "pd.DataFrame":
+        behind = self.table["bic"] - self.best.bic
+        is_close = (behind > SAME_BIC) & (behind < TOO_CLOSE) & ~self.table["degenerate"]
+        close = self.table[is_close].sort_values("bic", kind="stable")
+        return close[~(close["bic"].diff() < SAME_BIC)]
+
+    @property
+    def chosen(self) -> str:
+        """Such as "K=3", or "gaussian (VVE), K=3" among several families."""
+        return _name({"model": self.best.family.label, "k": self.best_k}, self.families)
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences on what the choice leaves open."""
+        sentences = []
+        if close := rows_of(self.too_close):
+            behind = [
+                f"{_name(row, self.families)} (+{row['bic'] - self.best.bic:.1f})" for row in close
+            ]
+            sentences.append(f"Too close to call, by BIC: {'; '.join(behind)}.")
+        if has_structure(self.best.family) and len(self.families) == 1:
+            sentences.append(
+                "One covariance structure was tried. `--covariance all` (in Python, "
+                'covariance="all") chooses among all of mclust\'s.'
+            )
+        return sentences
+
+    def choice(self) -> dict[str, Any]:
+        """The part of `result.json` that isn't about the best fit."""
+        families = [{"family": each.name, "options": each.options} for each in self.families]
+        return plain(
+            {
+                "best_k": self.best_k,
+                "table": rows_of(self.table),
+                "too_close": rows_of(self.too_close[["bic"]]),
+                "families": families,
+                "findings": [finding._asdict() for finding in self.findings],
+            }
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `result.json` holds: the choice, then the best fit."""
+        choice = self.choice()
+        return choice | self.best.to_dict() | {"findings": choice["findings"]}
+
+    def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
+        """Write a run, which `load` opens.
+
+        Parameters
+        ----------
+        folder : by default, a new one under runs/. Only an earlier run's files are replaced.
+        report : whether to write report.html too.
+
+        Returns
+        -------
+        The folder.
+        """
+        pages = report_files(self) if report else {}
+        return self.best.save_as("select", self.to_dict(), folder, pages)
+
+    def _lines(self) -> list[str]:
+        return [
+            f"BIC chooses {self.chosen}.",
+            *self.remarks,
+            *map(": ".join, self.findings),
+            *self.best.data.account,
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._lines(), self.table.to_string()])
+
+    def _repr_html_(self) -> str:
+        return as_html(self._lines(), self.table)
+
+
+def _name(row: dict[str, Any], families: list[Family]) -> str:
+    return f"{row['model']}, K={row['k']}" if len(families) > 1 else f"K={row['k']}"

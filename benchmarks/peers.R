@@ -27,6 +27,15 @@ peers <- list(
     list(value = timed$value$loglik, seconds = timed$seconds)
   },
 
+  # Its choice at its defaults, among these structures or all.
+  Mclust = function(x, structures = NULL) {
+    timed <- best_of(function() Mclust(x, modelNames = structures, verbose = FALSE), 3)
+    fit <- timed$value
+    smallest <- min(fit$parameters$pro) * fit$n
+    timed$value <- list(model = fit$modelName, k = fit$G, bic = -fit$bic, smallest = smallest)
+    timed
+  },
+
   # The log-likelihood of a default fit.
   flexmix = function(x, k) {
     y <- successes_and_failures(x)
@@ -59,6 +68,6 @@ suppressPackageStartupMessages(library(job$package, character.only = TRUE))
 x <- matrix(readBin(job$rows, "double", prod(job$shape)), job$shape[1], byrow = TRUE)
 set.seed(0)
 sink(nullfile())  # the peers chatter
-answer <- do.call(peers[[job$package]], c(list(x), job$settings))
+answer <- do.call(peers[[job$peer]], c(list(x), job$settings))
 sink()
 cat(jsonlite::toJSON(answer, auto_unbox = TRUE, digits = NA))

@@ -20,7 +20,7 @@ def _bad_start(oracle: Fit, rng: Generator) -> Unconstrained:
     twice, never = rng.choice(oracle.k, 2, replace=False)
     order = np.arange(oracle.k)
     order[never] = twice
-    return oracle.mixture.free.moved(
+    return oracle.mixture.moved(
         oracle.theta.reordered(order), rng.normal(0, 0.1, oracle.n_parameters)
     )
 

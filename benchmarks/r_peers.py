@@ -39,13 +39,18 @@ def missing(work: str, package: str) -> Line | None:
     return Line(work, "", advice) if absent else None
 
 
-def run_r(package: str, values: Array, **settings: Any) -> Measured[Any]:
+def run_r(package: str, values: Array, peer: str = "", **settings: Any) -> Measured[Any]:
+    """`peer` names the function in peers.R, if that isn't named after its package."""
     with TemporaryDirectory() as folder:
         rows = Path(folder, "rows.bin")
         values.tofile(rows)
         job = {"package": package, "rows": str(rows), "shape": values.shape, "patience": PATIENCE}
         path = Path(folder, "job.json")
-        path.write_text(json.dumps(job | {"settings": settings}, default=np.ndarray.tolist))
+        path.write_text(
+            json.dumps(
+                job | {"peer": peer or package, "settings": settings}, default=np.ndarray.tolist
+            )
+        )
         return Measured(**json.loads(run_process("Rscript", SCRIPT, path).value))
 
 

@@ -105,14 +105,17 @@ def parameters(given: str) -> Any:
         raise InputError(f"--start isn't valid JSON: {error}.") from None
 
 
-def components(data: str, options: Components) -> dict[str, Any]:
-    """K and the held weights."""
+def components(
+    data: str, options: Components, *, may_be_open: bool = False, estimate: Path | None = None
+) -> dict[str, Any]:
+    """K and the held weights. An estimate's K comes before an example's."""
     k, example, held = options.k, example_named(data), options.held_weights
-    if k is None and example is None:
-        raise InputError("Say how many components with -k, or let `mixcheck select` compare them.")
-    k = check_k(example.k if k is None and example else k)
-    if held == "equal":
-        return {"k": k, "held_weights": [1 / k] * k}
+    if k is None and example and (not estimate or held == "equal"):
+        k = example.k
+    if k is None and (held == "equal" or not may_be_open):
+        raise InputError("Say how many components with -k, or let `mixcheck compare` choose.")
+    if k is not None and held == "equal":
+        return {"k": k, "held_weights": [1 / check_k(k)] * k}
     weights = [_number(weight, "--held-weights") for weight in held.split(",")] if held else None
     return {"k": k, "held_weights": weights}
 

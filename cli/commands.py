@@ -75,7 +75,8 @@ def compare(
     model: Model,
     prior: Prior = None,
     estimate: Annotated[
-        Path | None, Option(help="Check this fit, not ours.", metavar="FILE.json")
+        Path | None,
+        Option(help="Check this fit, not ours: JSON, or mclust's .rds.", metavar="FILE"),
     ] = None,
     sampler: Annotated[
         str | None, Option(help="fast (the default), or pymc for pm.sample.", metavar="NAME")
@@ -100,7 +101,7 @@ def compare(
     running: Running,
     reading: Reading,
 ) -> None:
-    """Check a fit against the posterior, and write a report."""
+    """Check a fit against the posterior, and write a report. With no -k, choose the model too."""
     import mixcheck.cli.arguments as arguments
     from mixcheck import compare as library
     from mixcheck.cli.reproducing import winners_command, with_command
@@ -109,7 +110,7 @@ def compare(
     check_out(running.out, posterior=True, report=not no_report)
     check = library.compare(
         *arguments.data_and_family(data, model, reading),
-        **arguments.components(data, components),
+        **arguments.components(data, components, may_be_open=True, estimate=estimate),
         prior=arguments.prior(prior),
         estimate=estimate,
         sampler=sampler,

@@ -49,12 +49,17 @@ class Model:
         str | None,
         _model(
             "gaussian, student-t, binomial, beta-binomial, poisson, negative-binomial or "
-            "categorical. Gaussian unless there are trials or an exposure.",
+            "categorical. Gaussian unless there are trials or an exposure. `select` takes a list.",
             "NAME",
         ),
     ] = None
     covariance: Annotated[
-        str | None, _model("full (the default), tied, diag or spherical.", "NAME")
+        str | None,
+        _model(
+            "full (the default), tied, diag, spherical, or a code of mclust's such as VVE. "
+            "`select` takes a list, or all.",
+            "NAME",
+        ),
     ] = None
     categorical: Annotated[
         str | None, _model("Columns of words or codes, beside the others.", "LIST")

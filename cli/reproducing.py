@@ -13,6 +13,7 @@ from mixcheck.data.examples import example_named
 from mixcheck.data.folders import POSTERIOR, RESULT
 from mixcheck.data.names import as_named
 from mixcheck.em import Fit
+from mixcheck.em.families.named import has_open_structure
 from mixcheck.report.runs import rows_of
 
 # The saved rows have been through these already.
@@ -26,14 +27,18 @@ def with_command(result: Fit, context: Context, start: Any = None) -> Fit:
     values: dict[str, Any] = {n: v for n, v in options.items() if n not in ("out", *ROW_OPTIONS)}
     if not is_example:  # which would have brought its own
         main = result.family.parts[0].family
-        values |= {"family": options["family"] or main.name, "k": options["k"] or result.k}
+        values |= {"family": options["family"] or main.name}
         values["categorical"] = None  # the saved rows know their items
         if options["poisson"]:
             values["poisson"] = ",".join(
                 as_named(options["poisson"].split(","), result.data.columns)
             )
     if options.get("estimate"):
-        values["estimate"] = RESULT
+        values |= {"estimate": RESULT, "k": result.k}
+        if not has_open_structure(result.family):
+            values["covariance"] = result.family.parts[0].family.options.get("covariance")
+    elif example := example_named(options["data"]):  # whose K its saved rows don't bring
+        values["k"] = options["k"] or (None if is_example else example.k)
     if options.get("idata"):
         values |= {"idata": POSTERIOR, "names": None}
     if start:

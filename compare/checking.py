@@ -11,19 +11,22 @@ from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.draws.relabelled import SampledPosterior
 from mixcheck.compare.draws.sources import source_of
-from mixcheck.compare.estimates import read_estimate
+from mixcheck.compare.estimates import model_of, opened, read_estimate
 from mixcheck.compare.findings.collect import findings_of
+from mixcheck.compare.selecting.choosing import choose_model
 from mixcheck.compare.verdict import decide
 from mixcheck.data import InputError
 from mixcheck.data.validation import whole_number
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em import bootstrap as run_bootstrap
 from mixcheck.em.inference.kernel_check import check_kernel
+from mixcheck.em.mixture import check_family
 from mixcheck.models import prior_for
 from mixcheck.models.draws import given_settings
 from mixcheck.models.families.named import PriorLike
 from mixcheck.models.posterior import Posterior
 from mixcheck.models.samplers.given import Names
+from mixcheck.models.sampling import sampler_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +37,7 @@ CHECKED_DRAWS = 4  # at which the kernel is held to SciPy
 def compare(
     X: Any,
     family: Family,
-    k: int,
+    k: int | None = None,
     *,
     estimate: Any = None,
     prior: PriorLike = None,
@@ -57,9 +60,11 @@ def compare(
     Parameters
     ----------
     X : an array, a dataframe, a file's path or an example's name.
-    family, k : the model, such as `Gaussian()` and 3.
+    family, k : the model, such as `Gaussian()` and 3. With no K, BIC chooses one from 1 to 9, and
+        the covariance structure too, unless the family names one.
     estimate : the fit to check, by default our own. It may be a `Fit`, a dict of parameters, a JSON
-        file, a StepMix, or a scikit-learn mixture, alone or in a Pipeline or a search.
+        file, an Mclust fit's .rds file, a StepMix, or a scikit-learn mixture, alone or in a
+        Pipeline or a search. It brings its own K and structure.
     prior : a `Prior`, or a dict of the numbers to replace in the default one.
     held_weights : weights that are fixed, and not estimated.
     sampler : "fast", the default; or "pymc", which runs `pm.sample` on `build_model`'s model.
@@ -77,18 +82,34 @@ def compare(
     -------
     A `Comparison`. Its `verdict` is "agree", "disagree", "misfit" or "inconclusive", with a
     `reason` and the `findings`. It also has a `table` of the parameters, the relabelled draws as
-    `idata`, and `save`, which writes them with a report.
+    `idata`, any `selection` that chose the model, and `save`, which writes them with a report.
     """
-    mixture = Mixture.of(X, family, k, held_weights, **reading)
-    given = None if estimate is None else read_estimate(estimate, mixture)
     if whole_number("bootstrap", bootstrap, 0):
         whole_number("bootstrap", bootstrap, 2)
-    if prior and (model is not None or idata is not None):
+    is_users = model is not None or idata is not None
+    if prior and is_users:
         raise InputError("Your model or draws have their own prior. Leave out prior.")
-    posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
+    family, estimate, selection = check_family(family), opened(estimate), None
+    chosen_prior = prior_for(family, prior)
+    if k is None and held_weights is not None:
+        k = np.size(held_weights)
+    if estimate is not None:
+        family, k = model_of(estimate, family, k)
+    if k is not None:
+        mixture = Mixture.of(X, family, k, held_weights, **reading)
+    elif is_users:
+        raise InputError("Say how many components your model or draws have, with -k.")
+    else:
+        sampler_named(sampler or "fast")  # refuses a bad one before any work
+        selection = choose_model(X, family, effort, seed, reading)
+        mixture = selection.best.mixture
+
+    given = None if estimate is None else read_estimate(estimate, mixture)
+    posterior = Posterior(mixture, chosen_prior, seed, effort)
     settings = given_settings(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
     source = source_of(posterior, sampler, model, idata, names, settings)
-    return check(Baseline.of(posterior, source=source), given, bootstrap)
+    baseline = Baseline.of(posterior, selection.best if selection else None, source)
+    return replace(check(baseline, given, bootstrap), selection=selection)
 
 
 def check(baseline: Baseline, given: Fit | None = None, bootstrap: int = 0) -> Comparison:

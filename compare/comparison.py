@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mixcheck.compare.selecting.result import Selection
 from mixcheck.compare.verdict import Verdict
 from mixcheck.data import Array
 from mixcheck.data.folders import POSTERIOR, plain
@@ -41,6 +42,7 @@ class Comparison:
     modes : a row for each of the posterior's modes.
     rivals : a row for each other model that was tried, best first. One at most `wins`.
     bootstrap : the replicates that were asked for, and those that failed.
+    selection : what chose the model, if no K was given.
     """
 
     verdict: Verdict
@@ -56,6 +58,7 @@ class Comparison:
     modes: "pd.DataFrame"
     rivals: "pd.DataFrame"
     bootstrap: dict[str, int] | None = None
+    selection: Selection | None = None
     recorded_memberships: dict[str, Any] | None = (
         None  # if it was loaded: they are slow to work out
     )
@@ -87,6 +90,7 @@ class Comparison:
             "rivals": rows_of(self.rivals),
             "memberships": self.memberships,
             "bootstrap": self.bootstrap,
+            "selection": self.selection and self.selection.choice(),
         }
         return self.em.to_dict(slow_errors=True) | plain(own)
 
@@ -113,6 +117,7 @@ class Comparison:
 
     def _lines(self) -> list[str]:
         return [
+            *([f"BIC chose {self.selection.chosen}."] if self.selection else []),
             f"Verdict: {self.verdict}. {self.reason}",
             *map(": ".join, self.findings),
             *self.posterior["unknowns"],

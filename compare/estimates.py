@@ -11,8 +11,11 @@ from mixcheck.data import Array, InputError
 from mixcheck.data.folders import RESULT, read_json
 from mixcheck.data.levels import level_key
 from mixcheck.data.names import are_only_places, fold
-from mixcheck.em import Fit, Mixture
+from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em.estimate import Estimate
+from mixcheck.em.families import mclust
+from mixcheck.em.families.mclust import Mclust
+from mixcheck.em.families.named import has_open_structure, with_structure
 from mixcheck.em.families.stepmix import from_stepmix, is_stepmix, joint_objective
 from mixcheck.em.given import expected_form, read_parameters
 
@@ -21,8 +24,49 @@ PROBED_ROWS = 1000  # on which a pipeline's steps are tried
 LINEAR = 1e-6  # the most by which they may stray from a linear map, in SDs
 
 
+def opened(estimate: Any) -> Any:
+    """What a file or a run's folder holds. Any other estimate is open already."""
+    if not isinstance(estimate, str | PathLike):
+        return estimate
+    path = Path(estimate)
+    if path.suffix.lower() in mclust.SUFFIXES:
+        return mclust.read_mclust(path)
+    return read_json(path / RESULT if path.is_dir() else path)
+
+
+def model_of(estimate: Any, family: Family, k: int | None) -> tuple[Family, int]:
+    """The family and K, with whatever the user left open taken from an `opened` estimate.
+
+    Given a K, one of our own fits is checked as the family stands, and may prove to be of another.
+    """
+    estimate, _ = _unwrapped(estimate)
+    structure = getattr(estimate, "covariance_type", None)
+    weights: Any = getattr(estimate, "weights_", None)
+    if isinstance(estimate, Fit):
+        structure, weights = estimate.family.options.get("covariance"), estimate.theta.weight
+    elif isinstance(estimate, Mclust):
+        structure, weights = estimate.structure, estimate.parameters["weight"]
+    elif _is_record(estimate):
+        structure = estimate.get("family_options", {}).get("covariance")
+        weights = estimate["em"].get("parameters", {}).get("weight")
+    elif isinstance(estimate, Mapping):
+        weights = estimate.get("weight")
+
+    is_ours = isinstance(estimate, Fit | Mapping)
+    if structure and has_open_structure(family) and not (is_ours and k is not None):
+        family = with_structure(family, structure)
+    if k is None and np.ndim(weights) != 1:
+        raise InputError("The estimate has no weights to tell K from. Give K with -k.")
+    return family, np.size(weights) if k is None else k
+
+
+def _is_record(estimate: Any) -> bool:
+    """Whether it is a run's result.json."""
+    return isinstance(estimate, Mapping) and isinstance(estimate.get("em"), Mapping)
+
+
 def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
-    """From our own result or estimator, scikit-learn's, StepMix's, a dict or a JSON file.
+    """From our own result or estimator, scikit-learn's, StepMix's, mclust's, or a dict.
 
     An estimator may be the last step of a Pipeline, or the best of a search such as GridSearchCV.
     """
@@ -52,6 +96,8 @@ def read_estimate(estimate: Any, mixture: Mixture) -> Fit:
             history = estimate.history
         if estimate.mixture.held_weights is not None and mixture.has_free_weights:
             other_objective = "Its weights were held. Check it with the same --held-weights."
+    if isinstance(estimate, Mclust):
+        other_objective = estimate.other_objective(mixture.data.n_obs, log_likelihood)
     other_objective = (
         other_objective or joint_objective(estimate) or family.other_objective(parameters, estimate)
     )
@@ -81,13 +127,12 @@ def _unwrapped(estimate: Any) -> tuple[Any, list[Any]]:
 
 
 def _columns_and_parameters(estimate: Any, mixture: Mixture) -> tuple[Sequence[str], Any]:
-    if isinstance(estimate, str | PathLike):
-        path = Path(estimate)
-        estimate = read_json(path / RESULT if path.is_dir() else path)
+    if isinstance(estimate, Mclust):
+        return estimate.columns_among(mixture.data.columns), estimate.parameters
     if isinstance(estimate, Fit):
         _check_levels(estimate.data.levels, mixture)
         return estimate.data.columns, estimate.parameters
-    if isinstance(estimate, Mapping) and isinstance(estimate.get("em"), Mapping):
+    if _is_record(estimate):
         _check_levels(estimate.get("levels", {}), mixture)
         return estimate.get("columns", ()), estimate["em"].get("parameters")
     if isinstance(estimate, Mapping):

@@ -69,7 +69,7 @@ def _frame(rows: list[dict[str, Any]], index: str | list[str]) -> "pd.DataFrame"
 def _selection(record: dict[str, Any], best: Fit) -> Selection:
     families = [family_named(f["family"], **f["options"]) for f in record.get("families", [])]
     table = _frame(record["table"], ["model", "k"] if len(families) > 1 else "k")
-    findings = [Finding(**finding) for finding in record["findings"]]
+    findings = [Finding(**finding) for finding in record.get("findings", [])]
     return Selection(table, best, findings, families if len(families) > 1 else [best.family])
 
 
@@ -95,6 +95,7 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         optima=_frame(record["optima"], "optimum"),
         modes=_frame(record["modes"], "mode"),
         rivals=_frame(record["rivals"], "rival") if record.get("rivals") else Contest(em, []).table,
+        selection=_selection(record["selection"], em) if record.get("selection") else None,
         recorded_memberships=record["memberships"],
         **{key: record[key] for key in ("verdict", "reason", "given", "bootstrap")},
     )

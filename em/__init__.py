@@ -8,7 +8,14 @@ from mixcheck.em.families.binomial import Binomial
 from mixcheck.em.families.categorical.family import Categorical
 from mixcheck.em.families.family import Family, Finding
 from mixcheck.em.families.gaussian.family import Gaussian
-from mixcheck.em.families.gaussian.structures import DIAG, FULL, SPHERICAL, TIED, Covariance
+from mixcheck.em.families.gaussian.structures import (
+    DIAG,
+    FULL,
+    SPHERICAL,
+    STRUCTURES,
+    TIED,
+    Covariance,
+)
 from mixcheck.em.families.gaussian.student import StudentT
 from mixcheck.em.families.m_steps import ClosedForm, Newton
 from mixcheck.em.families.mixed import Mixed
@@ -28,6 +35,7 @@ __all__ = [
     "FAMILIES",
     "FULL",
     "SPHERICAL",
+    "STRUCTURES",
     "TIED",
     "BetaBinomial",
     "Binomial",

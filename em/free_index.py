@@ -1,4 +1,4 @@
-"""The free parameters: the entries of θ, less those that are fixed or repeat another."""
+"""The free parameters: the entries of θ, less those that are fixed, derived or repeated."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -35,19 +35,18 @@ class FreeIndex(NamedTuple):
         return int(max(self.log_weight.max(), self.components.max())) + 1
 
     @property
+    def own_entries(self) -> Indices:
+        """Where a component has the free parameters that it shares with no other."""
+        return np.flatnonzero(self.components[0] != self.components[-1])
+
+    @property
     def own_size(self) -> int:
-        """The free parameters that one component shares with no other; 0 if it is alone."""
-        return len(np.setdiff1d(self.components[0], [FIXED, *self.components[-1]]))
+        """How many those are; 0 if it is alone."""
+        return len(np.unique(self.components[0, self.own_entries]))
 
     def spread(self, step: Array) -> Unconstrained:
         """What steps (..., free parameters) add to each entry of θ."""
         return Unconstrained(*(np.where(index == FIXED, 0, step[..., index]) for index in self))
-
-    def moved(self, theta: Unconstrained, step: Array) -> Unconstrained:
-        """θ after steps (..., free parameters)."""
-        change = self.spread(step)
-        log_weight = theta.log_weight + change.log_weight
-        return Unconstrained.normalised(log_weight, theta.components + change.components)
 
     def gather(self, gradient: Unconstrained) -> Array:
         """A gradient by entry of θ, as one by free parameter."""

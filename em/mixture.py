@@ -244,6 +244,15 @@ class Mixture:
         ]
         return FreeIndex.of(labels, self.k, hold_weights=self.held_weights is not None)
 
+    def moved(
+        self, theta: Unconstrained, step: Array, free: FreeIndex | None = None
+    ) -> Unconstrained:
+        """θ after steps (..., free parameters): all of them, or those in `free`."""
+        change = (free or self.free).spread(step)
+        log_weight = theta.log_weight + change.log_weight
+        ends = Unconstrained.normalised(log_weight, theta.components + change.components)
+        return self.product.derived(ends)
+
     @cached_property
     def n_parameters(self) -> int:
         return self.free.size

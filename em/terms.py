@@ -10,10 +10,11 @@ from mixcheck.data import Array, InputError, Observations
 from mixcheck.data.observations import has_gaps
 from mixcheck.em.engine import kernels
 from mixcheck.em.engine.blocks import counts_in_blocks, pieces, to_blocks
+from mixcheck.em.engine.charts import derive
 from mixcheck.em.engine.iterate import EM_STEP, em_step
 from mixcheck.em.engine.loop import run_em
 from mixcheck.em.engine.memberships import Memberships, add_all_memberships, memberships
-from mixcheck.em.engine.native.compiled import compile_kernel
+from mixcheck.em.engine.native.compiled import IntegerMatrix, compile_kernel
 from mixcheck.em.engine.native.packing import pack_each
 from mixcheck.em.engine.state import CompiledTerm, Problem, Unconstrained
 from mixcheck.em.families.family import Family, Part
@@ -55,7 +56,9 @@ class Term:
         for name, kind in part.renamed(part.family.parameters).items():
             span = slice(end, end + kind.width(units.d))
             declared[name], end = Declared(kind, columns, units, span), span.stop
-        return cls(part, columns, units, declared, slice(offset, end), part.family.kernels(units.d))
+        return cls(
+            part, columns, units, declared, slice(offset, end), part.family.kernels_in(units)
+        )
 
     @property
     def family(self) -> Family:
@@ -148,6 +151,23 @@ class Product:
             for index, part in enumerate(u):  # as the temporaries are several times the result
                 parameters[name][index] = kind.constrain(part, units)
         return parameters
+
+    @cached_property
+    def charts(self) -> IntegerMatrix:
+        """A packed `CompiledChart` for each parameter that has one."""
+        each = [(p.kind.chart(p.units), p.span) for p in self.declared.values()]
+        return pack_each([chart.compiled(span) for chart, span in each if chart])
+
+    def derived(self, theta: Unconstrained) -> Unconstrained:
+        """θ, or several, with the entries that follow from the free ones brought up to date."""
+        if len(self.charts):
+            for one in theta.each():
+                derive(self.charts, one)
+        return theta
+
+    def projected(self, theta: Unconstrained) -> Unconstrained:
+        """A blend of two θ keeps their equal entries, but must be brought back onto any charts."""
+        return self.unconstrain(self.constrain(theta)) if len(self.charts) else theta
 
     def centred(self) -> "Product":
         return replace(self, terms=tuple(term.centred() for term in self.terms))

@@ -15,6 +15,7 @@ from scipy.special import softmax
 from mixcheck.data import Array, Indices, InputError
 from mixcheck.data.progress import progress
 from mixcheck.em import Mixture, Real
+from mixcheck.em.engine.charts import derive
 from mixcheck.em.engine.loop import MAX_ITER, EMRun, objective_at, run_em
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.families.parameters import FIXED
@@ -44,6 +45,7 @@ class PosteriorOptimum:
     log_posterior: float  # up to a constant
     root: Array  # lower triangular; root @ root.T is the Laplace covariance of the free parameters
     proper: bool  # EM can also stop on a saddle
+    log_jacobian: float  # of any charts, in which the root is
 
     @classmethod
     def near(cls, start: Unconstrained, mixture: Mixture, posterior: Problem) -> "PosteriorOptimum":
@@ -53,11 +55,14 @@ class PosteriorOptimum:
         spread = directions / np.sqrt(np.maximum(abs(eigenvalues), FLATTEST))
         widest = abs(spread[_along_ridges(mixture)]).max(axis=0, initial=0)
         spread /= np.maximum(1, widest / WIDEST)
-        return cls(theta, run.objective, lower_root(spread), bool(eigenvalues.min() > 0))
+        charts = mixture.product.charts
+        log_jacobian = derive(charts, theta) if len(charts) else 0.0
+        is_proper = bool(eigenvalues.min() > 0)
+        return cls(theta, run.objective, lower_root(spread), is_proper, log_jacobian)
 
     @property
     def log_mass(self) -> float:
-        return self.log_posterior + float(np.log(self.root.diagonal()).sum())
+        return self.log_posterior + self.log_jacobian + float(np.log(self.root.diagonal()).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +156,10 @@ class KnownModes:
     def _stays_above(self, floor: float, start: Unconstrained, end: Unconstrained) -> bool:
         """Whether the log-density does, on the straight line between two points."""
         end = self.coreset.aligned(start, end)
-        way = (start.towards(end, fraction) for fraction in ALONG_THE_WAY)
+        way = (
+            self.mixture.product.projected(start.towards(end, fraction))
+            for fraction in ALONG_THE_WAY
+        )
         return all(objective_at(self.posterior, point) > floor for point in way)
 
 

@@ -45,6 +45,8 @@ class Compared(Protocol):
     def memberships(self) -> dict[str, Any]: ...
     @property
     def bootstrap(self) -> dict[str, int] | None: ...
+    @property
+    def selection(self) -> "Selected | None": ...
 
 
 @runtime_checkable
@@ -55,6 +57,8 @@ class Selected(Protocol):
     def best_k(self) -> int: ...
     @property
     def families(self) -> list[Family]: ...
+    @property
+    def behind(self) -> "pd.Series": ...
     @property
     def chosen(self) -> str: ...
     @property
@@ -93,6 +97,13 @@ def fit_of(run: Run) -> Fit:
     if isinstance(run, Fit):
         return run
     return run.em if isinstance(run, Compared) else run.best
+
+
+def selection_of(run: Run) -> Selected | None:
+    """What chose the run's model, if anything did."""
+    if isinstance(run, Fit):
+        return None
+    return run.selection if isinstance(run, Compared) else run
 
 
 def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:

@@ -160,6 +160,8 @@ def show_fit(em: "Fit") -> None:
 
 def show_comparison(check: "Compared") -> None:
     _show_data(check.em)
+    if check.selection:
+        _show_choice(check.selection)
     _show_likelihood(check.em, "Given estimate" if check.given else "EM")
     shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
     show_frame(check.table.filter([*shown, "r_hat", "ess_bulk"]))
@@ -202,16 +204,16 @@ def show_samplers(name: str, table: "pd.DataFrame", pymc_verdict: str) -> None:
     say()
 
 
-def show_choice(selection: "Selected") -> None:
+def _show_choice(selection: "Selected") -> None:
     """Of several families, each one's BIC at each K."""
     table = selection.table
     if len(selection.families) > 1:
         say()
         say("BIC above the best. A dash marks a degenerate fit, or too few rows:")
-        behind = (table["bic"] - selection.best.bic).mask(table["degenerate"])
-        grid = behind.unstack(sort=False).map(lambda bic: _cell(bic, "behind"))
+        grid = selection.behind.unstack(sort=False).map(lambda bic: _cell(bic, "behind"))
         table = grid.add_prefix("K=")
     show_frame(table)
+    _show_findings(selection.findings)
     for sentence in selection.remarks:
         say(sentence)
     say("BIC chooses ", (selection.chosen, "bold"), f", with BIC {selection.best.bic:,.2f}.")
@@ -219,8 +221,7 @@ def show_choice(selection: "Selected") -> None:
 
 def show_selection(selection: "Selected") -> None:
     _show_data(selection.best, with_k=False)
-    show_choice(selection)
-    _show_findings(selection.findings)
+    _show_choice(selection)
 
 
 def show_recovery(recovery: "Recovery") -> None:

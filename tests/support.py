@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import betaln, gammaln, logsumexp, softmax
 
 from mixcheck.em import (
+    STRUCTURES,
     BetaBinomial,
     Binomial,
     Categorical,
@@ -28,6 +29,7 @@ OF_NUMBERS = [Binomial(), Poisson(), *GAUSSIANS]
 ITEMS = Categorical([range(size) for size in (2, 3, 4, 2, 3, 4, 3, 3, 3, 2, 2, 3)])
 MIXED = Mixed({Gaussian(): [0, 1], Categorical([range(2), range(3)]): [2, 3], Poisson(): [4, 5]})
 WIDER = [BetaBinomial(), NegativeBinomial(), StudentT()]
+OTHER_STRUCTURES = [Gaussian(code) for code in STRUCTURES if Gaussian(code) not in GAUSSIANS]
 EVERY_FAMILY = [*OF_NUMBERS, *WIDER, ITEMS, MIXED]
 
 
@@ -138,9 +140,26 @@ def random_parameters(family, k, d, rng):
     covariance = family.covariance.constrain(roots @ roots.mT + 0.2 * np.eye(d))
     if family.covariance.shared:
         covariance[:] = covariance[0]
+    elif family.covariance.is_decomposed:
+        covariance = _with_equal_parts(
+            covariance * 2 ** place[:, None, None] / k, family.covariance
+        )
     mean = rng.normal(size=(k, d))
     mean[:, 0] = 7 * place
     return {"weight": weight, "mean": mean, "covariance": covariance}
+
+
+def _with_equal_parts(covariance, structure):
+    """With the first one's volume, shape or orientation in all."""
+    lengths, axes = np.linalg.eigh(covariance)
+    if not structure.correlated:
+        lengths, axes = covariance.diagonal(0, 1, 2), np.eye(len(axes[0]))[None]
+    elif structure.orientation == "E":  # each has its longest axis in another place
+        lengths = np.array([np.roll(own, c) for c, own in enumerate(lengths)])
+    volume = stats.gmean(lengths, axis=1, keepdims=True)
+    parts = zip((volume, lengths / volume, axes), structure.code, strict=True)
+    volume, shape, axes = (part[:1] if letter == "E" else part for part, letter in parts)
+    return axes * (volume * shape)[:, None] @ axes.mT
 
 
 def random_rows(parameters, n, rng):

@@ -14,10 +14,9 @@ from mixcheck.data import InputError, observe
 from mixcheck.data.progress import progress
 from mixcheck.data.validation import whole_number
 from mixcheck.em import Family, Finding, Fit, Mixture
-from mixcheck.em.families.named import with_structures
+from mixcheck.em.families.named import has_open_structure, with_structures
 from mixcheck.em.inference.bootstrap import likelihood_ratio_p
 from mixcheck.em.mixture import MOST_COMPONENTS, check_family, check_k
-from mixcheck.em.search.search import thorough
 from mixcheck.models import prior_for
 from mixcheck.models.families.named import PriorLike
 from mixcheck.models.loo import loo as leave_one_out
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "icl", "converged", "degenerate")
+COMPARED_KS = list(range(1, 10))  # as in mclust
 LOO_SAMPLER: dict[str, Any] = {"draws": 1000, "tune": 500, "target_accept": 0.95}
 
 
@@ -67,9 +67,7 @@ def select(
     ks = sorted(set(map(check_k, listed)))
     if not ks:
         raise InputError("Give at least one K, such as 1 to 6.")
-    whole_number("seed", seed, 0)
     whole_number("bootstrap", bootstrap, 0)
-    thorough(effort)  # refuses a bad one before any work
     families = list(map(check_family, family if isinstance(family, list | tuple) else [family]))
     mixtures = _mixtures(X, families, ks, covariance, reading)
     # Now, so that a bad prior or too large a posterior is refused before any work.
@@ -77,17 +75,26 @@ def select(
     posteriors = [Posterior(m, priors[i], seed, effort) for i, m in enumerate(mixtures) if loo]
 
     grid = Grid.of(mixtures, seed, effort)
-    fits, best = [grid.fits[mixture.family, mixture.k] for mixture in mixtures], grid.best
-    table = _table(fits, grid)
+    table, best = _table(grid), grid.best
     if bootstrap:
-        tests = [_likelihood_ratio_p(*pair, bootstrap, seed) for pair in pairwise(fits)]
+        tests = [_likelihood_ratio_p(*pair, bootstrap, seed) for pair in pairwise(grid.in_order)]
         table["lrt_p"] = [float("nan"), *tests]
     if loo:
         table = table.assign(**_loo_columns(posteriors))
     with progress("Trying other shapes"):
         losses = Contest(best, other_shapes(best)).findings
-    findings = [*best.findings, *losses, *_top_of_range(best, ks)]
-    return Selection(table, best, findings, list(dict.fromkeys(fit.family for fit in fits)))
+    return Selection(
+        table, best, [*best.findings, *losses, *_top_of_range(best, ks)], grid.families
+    )
+
+
+def choose_model(
+    X: Any, family: Family, effort: float, seed: int, reading: dict[str, Any]
+) -> Selection:
+    """For `compare`, which then makes the findings itself."""
+    covariance = "all" if has_open_structure(family) else None
+    grid = Grid.of(_mixtures(X, [family], COMPARED_KS, covariance, reading), seed, effort)
+    return Selection(_table(grid), grid.best, [], grid.families)
 
 
 def _mixtures(
@@ -126,15 +133,16 @@ def _mixtures(
     return [first.with_k(k) for first in noted for k in ks if first.can_bear(k)]
 
 
-def _table(fits: list[Fit], grid: Grid) -> "pd.DataFrame":
+def _table(grid: Grid) -> "pd.DataFrame":
     import pandas as pd
 
+    fits = grid.in_order
     columns: dict[str, list[Any]] = {name: [getattr(f, name) for f in fits] for name in COLUMNS}
     if classes := [result.latent_classes for result in fits if result.latent_classes]:
         columns["entropy"] = [each.entropy for each in classes]
         if classes[0].g_squared is not None:
             columns["g_squared"] = [each.g_squared for each in classes]
-    if len({fit.family for fit in fits}) == 1:
+    if len(grid.families) == 1:
         return pd.DataFrame(columns, index=pd.Index([fit.k for fit in fits], name="k"))
     columns["searched"] = [(fit.family, fit.k) in grid.searched for fit in fits]
     models = [(fit.family.label, fit.k) for fit in fits]

@@ -10,12 +10,15 @@ from functools import partial
 
 from mixcheck.data import InputError
 from mixcheck.data.progress import progress, silence
+from mixcheck.data.validation import whole_number
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em.engine.native.threads import spread
 from mixcheck.em.fitting import fit_mixture, improved, rough_fit, sketch, usual_tolerance
+from mixcheck.em.search.search import thorough
 
 type Model = tuple[Family, int]  # and its K
 
+SAME_BIC = 1e-3
 LEADERS = 2  # at each K, whose labels the other families start from
 MOST_SEARCHED, CONTENDING = 8, 30.0  # of several families: this many, if within this of the best
 POLISH_STEPS, POLISH_TOLERANCE = 500, 1e3  # the second is times the usual tolerance
@@ -25,18 +28,25 @@ def _rank(fit: Fit) -> tuple[bool, float]:
     return fit.degenerate, fit.bic
 
 
+def _contends(best: Fit, sketched: Fit) -> bool:
+    """A sketch can be far short of its optimum, so the best's neighbours in K always do."""
+    is_neighbour = sketched.family == best.family and abs(sketched.k - best.k) == 1
+    return is_neighbour or (not sketched.degenerate and sketched.bic < best.bic + CONTENDING)
+
+
 @dataclass(eq=False)
 class Grid:
+    mixtures: list[Mixture]  # by family, and then by K
     seed: int
     fits: dict[Model, Fit] = field(default_factory=dict)
     searched: set[Model] = field(default_factory=set)
 
     @classmethod
     def of(cls, mixtures: list[Mixture], seed: int, effort: float) -> "Grid":
-        """For each family, the mixtures come in order of K."""
-        grid = cls(seed)
+        thorough(effort)  # refuses a bad one before any work
+        grid = cls(mixtures, whole_number("seed", seed, 0))
         with progress("Fitting each model", len(mixtures)) as update, silence():
-            if len({mixture.family for mixture in mixtures}) == 1:
+            if len(grid.families) == 1:
                 for mixture in mixtures:
                     grid._search(mixture)
                     update(len(grid.fits))
@@ -49,8 +59,19 @@ class Grid:
         return grid
 
     @property
+    def families(self) -> list[Family]:
+        return list(dict.fromkeys(mixture.family for mixture in self.mixtures))
+
+    @property
+    def in_order(self) -> list[Fit]:
+        return [self.fits[mixture.family, mixture.k] for mixture in self.mixtures]
+
+    @property
     def best(self) -> Fit:
-        return min(self.fits.values(), key=_rank)
+        """Of several names for one model, as many structures are at K=1, the first."""
+        lowest = min(self.fits.values(), key=_rank)
+        is_as_good = (lowest.degenerate, lowest.bic + SAME_BIC)
+        return next(fit for fit in self.in_order if _rank(fit) < is_as_good)
 
     def _keep(self, fit: Fit) -> None:
         model = fit.family, fit.k
@@ -85,9 +106,9 @@ class Grid:
 
     def _search_contenders(self) -> None:
         for _ in range(MOST_SEARCHED):
-            left = [fit for model, fit in self.fits.items() if model not in self.searched]
-            before = min(left, key=_rank, default=None)
-            if before is None or before.bic > self.best.bic + CONTENDING:
+            waiting = [fit for model, fit in self.fits.items() if model not in self.searched]
+            before = min(filter(partial(_contends, self.best), waiting), key=_rank, default=None)
+            if before is None:
                 return
             self._search(before.mixture)
             after = self.fits[before.family, before.k]

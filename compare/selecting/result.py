@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mixcheck.compare.selecting.grid import SAME_BIC
 from mixcheck.data.folders import plain
 from mixcheck.em import Family, Finding, Fit
 from mixcheck.em.families.named import has_structure
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TOO_CLOSE = 6.0  # in BIC: less is short of strong evidence (Kass and Raftery, 1995)
-SAME_BIC = 1e-3  # of two names for one model, as many structures are at K=1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +29,7 @@ class Selection:
     best, best_k : the fit with the lowest BIC that isn't degenerate, and its K.
     findings : the best fit's; any rival that beats it; and whether the range of K was too short.
     families : those that were tried.
-    too_close : the rows of the table that BIC can't tell from the best.
+    behind, too_close : how far each model's BIC is above the best; and those that are within 6.
     """
 
     table: "pd.DataFrame"
@@ -42,11 +42,16 @@ class Selection:
         return self.best.k
 
     @property
-    def too_close(self) -> "pd.DataFrame":
-        behind = self.table["bic"] - self.best.bic
-        is_close = (behind > SAME_BIC) & (behind < TOO_CLOSE) & ~self.table["degenerate"]
-        close = self.table[is_close].sort_values("bic", kind="stable")
-        return close[~(close["bic"].diff() < SAME_BIC)]
+    def behind(self) -> "pd.Series":
+        """Each row's BIC less the best; NaN if it is degenerate."""
+        bic = self.table["bic"].mask(self.table["degenerate"])
+        return (bic - bic.min()).rename("behind")
+
+    @property
+    def too_close(self) -> "pd.Series":
+        """A model that has several names stands once."""
+        close = self.behind[self.behind < TOO_CLOSE].sort_values(kind="stable")
+        return close[close.diff() > SAME_BIC]
 
     @property
     def chosen(self) -> str:
@@ -57,10 +62,8 @@ class Selection:
     def remarks(self) -> list[str]:
         """Sentences on what the choice leaves open."""
         sentences = []
-        if close := rows_of(self.too_close):
-            behind = [
-                f"{_name(row, self.families)} (+{row['bic'] - self.best.bic:.1f})" for row in close
-            ]
+        if close := rows_of(self.too_close.to_frame()):
+            behind = [f"{_name(row, self.families)} (+{row['behind']:.1f})" for row in close]
             sentences.append(f"Too close to call, by BIC: {'; '.join(behind)}.")
         if has_structure(self.best.family) and len(self.families) == 1:
             sentences.append(
@@ -76,16 +79,15 @@ class Selection:
             {
                 "best_k": self.best_k,
                 "table": rows_of(self.table),
-                "too_close": rows_of(self.too_close[["bic"]]),
+                "too_close": rows_of(self.too_close.to_frame()),
                 "families": families,
-                "findings": [finding._asdict() for finding in self.findings],
             }
         )
 
     def to_dict(self) -> dict[str, Any]:
         """What `result.json` holds: the choice, then the best fit."""
-        choice = self.choice()
-        return choice | self.best.to_dict() | {"findings": choice["findings"]}
+        findings = [finding._asdict() for finding in self.findings]
+        return self.choice() | self.best.to_dict() | {"findings": findings}
 
     def save(self, folder: str | Path | None = None, *, report: bool = True) -> Path:
         """Write a run, which `load` opens.

@@ -19,7 +19,7 @@ class GaussianMixture(MixtureEstimator):
     Parameters
     ----------
     n_components : K.
-    covariance_type : "full", "tied", "diag" or "spherical".
+    covariance_type : "full", "tied", "diag", "spherical", or one of mclust's codes.
     tol : the gain in total log-likelihood, not the mean, at which to stop. None follows the data.
     max_iter : the most steps from one start.
     n_init : exactly this many starts. None searches until the best optimum keeps being found.

@@ -232,6 +232,10 @@ class Family(ABC):
         responses, given = self.split(values)
         return np.isnan(responses).all(axis=1) | np.isnan(sum(given.values()))
 
+    def kernels_in(self, units: Units) -> ClosedForm | Newton:
+        """`kernels`, for those that must know the units that they work in."""
+        return self.kernels(units.d)
+
     def encoding_with_gaps(self, units: Units) -> Encoding:
         """For rows with missing cells. With one response, the engine just passes over those."""
 
@@ -241,7 +245,7 @@ class Family(ABC):
             filled = np.where(is_present[:, None], values, stand_in)
             return np.vstack([self.encode(filled, units), is_present])
 
-        return Encoding(encode, self.kernels(units.d), is_masked=True)
+        return Encoding(encode, self.kernels_in(units), is_masked=True)
 
     def views(self, values: Array, units: Units) -> list[Array]:
         """Spaces in which starts look for clusters, each (coordinates, rows). NaN is unknown."""

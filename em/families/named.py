@@ -98,14 +98,23 @@ def _replaced(model: Family, new: Mapping[Family, Family]) -> Family:
     return new.get(model, model)
 
 
+def _elliptical(model: Family) -> list[Elliptical]:
+    return [part.family for part in model.parts if isinstance(part.family, Elliptical)]
+
+
 def has_structure(model: Family) -> bool:
-    return any(isinstance(part.family, Elliptical) for part in model.parts)
+    return bool(_elliptical(model))
+
+
+def has_open_structure(model: Family) -> bool:
+    """Whether it has a covariance structure that the user didn't choose."""
+    own = _elliptical(model)
+    return bool(own) and all(family.covariance.is_default for family in own)
 
 
 def with_structure(model: Family, structure: Covariance | str) -> Family:
     """With this covariance structure wherever it has one."""
-    own = [part.family for part in model.parts if isinstance(part.family, Elliptical)]
-    return _replaced(model, {family: type(family)(structure) for family in own})
+    return _replaced(model, {own: type(own)(structure) for own in _elliptical(model)})
 
 
 def with_structures(models: list[Family], names: str | Sequence[str], d: int) -> list[Family]:

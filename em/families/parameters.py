@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit, logit
 
 from mixcheck.data import Array, Indices, InputError
+from mixcheck.em.engine.charts import ChartKernels
 
 type Parameters = dict[str, Array]  # by name, in the data's units, with the component axis first
 
@@ -112,6 +113,14 @@ class Parameter(ABC):
         """(K, width) labels from 0: entries with one label are one free parameter, unless FIXED."""
         owner = np.zeros(k, np.intp) if self.shared else np.arange(k)
         return owner[:, None] * self.width(d) + np.arange(self.width(d))
+
+    def chart(self, units: Units) -> ChartKernels | None:
+        """If some entries follow from the free ones: how."""
+        return None
+
+    def is_intrinsic(self, d: int) -> NDArray[np.bool_]:
+        """(width,): the entries that depend on the values alone, and not on a chart's centre."""
+        return np.ones(self.width(d), bool)
 
     def estimated(self, k: int, d: int) -> NDArray[np.bool_]:
         """(K, *dims): the values that are worth a row in a table."""

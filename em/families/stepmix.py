@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from mixcheck.data import Array, InputError
 from mixcheck.data.levels import level_key
@@ -94,6 +93,8 @@ def _probabilities(measurements: list[Measurement], family: Categorical) -> list
 
 
 def _gaussian(measurements: list[Measurement]) -> Parameters:
+    from scipy.linalg import block_diag
+
     means = [measurement.parameters["means"] for measurement in measurements]
     blocks = zip(*map(_covariances, measurements), strict=True)
     return {"mean": np.hstack(means), "covariance": np.array([block_diag(*b) for b in blocks])}

@@ -4,6 +4,7 @@ import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.data.progress import progress
+from mixcheck.em.engine.charts import pull_back
 from mixcheck.em.engine.native.threads import spread
 from mixcheck.em.engine.objective import log_prior, score
 from mixcheck.em.engine.state import Problem, Unconstrained
@@ -23,31 +24,35 @@ MOST_PARAMETERS = 2000
 
 def gradient(mixture: Mixture, problem: Problem, theta: Unconstrained) -> Array:
     """The objective's gradient, by free parameter."""
-    return mixture.free.gather(_gradient_by_entry(problem, theta))
+    return mixture.free.gather(_gradient_by_entry(mixture, problem, theta))
 
 
-def _gradient_by_entry(problem: Problem, theta: Unconstrained) -> Unconstrained:
+def _gradient_by_entry(mixture: Mixture, problem: Problem, theta: Unconstrained) -> Unconstrained:
     _, statistics = parallel_e_step(problem, theta)
     by_entry = score(problem, theta, statistics)
     log_prior(problem, theta, by_entry)
+    if len(charts := mixture.product.charts):
+        pull_back(charts, theta, by_entry, len(problem.priors) > 0)
     return by_entry
 
 
 def information(mixture: Mixture, problem: Problem, theta: Unconstrained) -> Array:
     """Minus the objective's Hessian: central differences of its exact gradient."""
-    differences = _differences(mixture.free, problem, theta)
+    differences = _differences(mixture, mixture.free, problem, theta)
     return (differences + differences.T) / 2
 
 
-def _differences(free: FreeIndex, problem: Problem, theta: Unconstrained) -> Array:
+def _differences(
+    mixture: Mixture, free: FreeIndex, problem: Problem, theta: Unconstrained
+) -> Array:
     """The information, before its two triangles are averaged."""
     size, n_obs = abs(free.values(theta)), problem.counts.sum()
 
     def difference(parameter: int, length: float) -> Array:
         steps = np.zeros((2, len(size)))
         steps[:, parameter] = -length, length
-        ends = free.moved(theta, steps).each()
-        below, above = (free.gather(_gradient_by_entry(problem, end)) for end in ends)
+        ends = mixture.moved(theta, steps, free).each()
+        below, above = (free.gather(_gradient_by_entry(mixture, problem, end)) for end in ends)
         return (below - above) / (2 * length)
 
     def column(parameter: int) -> Array:
@@ -93,7 +98,7 @@ def standard_errors(mixture: Mixture, theta: Unconstrained) -> Parameters:
     parameters, free = mixture.constrain(theta), mixture.interior(theta)
     if not 0 < free.size <= MOST_PARAMETERS:
         return no_standard_errors(parameters)
-    root = _covariance_root(_differences(free, mixture.problem, theta))
+    root = _covariance_root(_differences(mixture, free, mixture.problem, theta))
     if root is None:
         return no_standard_errors(parameters)
 
@@ -102,7 +107,7 @@ def standard_errors(mixture: Mixture, theta: Unconstrained) -> Parameters:
     for direction in root.T:
         length = DELTA_STEP / abs(direction).max()
         steps = np.outer([-length, length], direction)
-        for name, (below, above) in centred.constrain(free.moved(theta, steps)).items():
+        for name, (below, above) in centred.constrain(mixture.moved(theta, steps, free)).items():
             errors[name] = np.hypot(errors[name], (above - below) / (2 * length))  # no overflow
     for name, parameter in mixture.product.declared.items():
         errors[name][parameter.kind.on_boundary(parameters[name], parameter.units.d)] = np.nan

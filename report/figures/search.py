@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from mixcheck.data import InputError
-from mixcheck.report.runs import Compared, Run, Selected, fit_of
+from mixcheck.report.runs import Compared, Run, Selected, fit_of, selection_of
 from mixcheck.report.style import GREY, INK, PALE, label, legend, log_axis, panels, styled, ticks
 
 MOST_STEPS = 300
@@ -81,19 +81,21 @@ def plot_optima(run: Run) -> Figure:
 
 
 @styled()
-def plot_selection(run: Selected) -> Figure:
+def plot_selection(run: Run) -> Figure:
     """Each criterion's distance from its own best K. Degenerate fits are left out.
 
     Of several families, a grid of each one's BIC at each K.
 
     Parameters
     ----------
-    run : what `select` returned, or `load` opened.
+    run : what `select` returned, or `compare` with no K; or what `load` opened.
     """
-    if not isinstance(run, Selected):
+    if (selection := selection_of(run)) is None:
         raise InputError(f"This figure needs what `select` returns, not a {type(run).__name__}.")
-    if len(run.families) > 1:
-        return _plot_grid(run)
+    return _plot_grid(selection) if len(selection.families) > 1 else _plot_criteria(selection)
+
+
+def _plot_criteria(run: Selected) -> Figure:
     table = run.table
     figure, (ax,) = panels()
     key: dict[str, Artist] = {}
@@ -115,7 +117,7 @@ def plot_selection(run: Selected) -> Figure:
 
 
 def _plot_grid(run: Selected) -> Figure:
-    behind = (run.table["bic"] - run.best.bic).mask(run.table["degenerate"]).unstack(sort=False)
+    behind = run.behind.unstack(sort=False)
     n_models, n_ks = behind.shape
     height = 0.65 + ROW_HEIGHT * n_models
     figure, (ax,) = panels(height=height, left=1.25, top=0.1)

@@ -24,7 +24,7 @@ from mixcheck.report.figures.sampler import sampler_order
 from mixcheck.report.pages.command import command
 from mixcheck.report.pages.study import render_study
 from mixcheck.report.pages.templating import fill
-from mixcheck.report.runs import Compared, Run, Selected, Studied, fit_of, rows_of
+from mixcheck.report.runs import Compared, Run, Selected, Studied, fit_of, rows_of, selection_of
 
 OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
 MOST_LISTED = 12  # optima, modes or models
@@ -55,7 +55,7 @@ def _about_fit(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "em": em,
-        "selection": run if isinstance(run, Selected) else None,
+        "selection": selection_of(run),
         "most_listed": MOST_LISTED,
         "figures": figures,
         "compared": isinstance(run, Compared),

@@ -304,7 +304,7 @@ def test_a_crash_is_no_verdict(mixcheck, monkeypatch):
 def test_strict_fails_a_misfit(mixcheck):
     quine = ("compare", REAL / "quine.csv", "--family", "poisson", "-k", 1, "--no-report")
     done = mixcheck(*quine, "--strict")
-    assert done.status == 1 and "Verdict: misfit" in done.out and "more-components" in done.out
+    assert done.status == 1 and "Verdict: misfit" in done.out and "wrong-shape" in done.out
 
 
 def test_effort_reaches_the_search_and_the_command(mixcheck):

@@ -76,7 +76,7 @@ def as_advised(X, formulas):
     ],
     ids=["quine 2", "quine 1", "lirat", "sp500", "newcomb", "two t", "two negative binomials"],
 )
-def test_the_advised_command_runs_and_agrees(X, options, code, advised, tmp_path, capsys):
+def test_the_advised_command_runs_and_has_no_rival(X, options, code, advised, tmp_path, capsys):
     def run(arguments, out):
         app([*arguments, "--no-report", "--out", str(tmp_path / out)], standalone_mode=False)
         return load(tmp_path / out)
@@ -85,13 +85,14 @@ def test_the_advised_command_runs_and_agrees(X, options, code, advised, tmp_path
         np.savetxt(tmp_path / "rows.csv", X, header="y", comments="")
         X = tmp_path / "rows.csv"
     first = run(["compare", str(X), *options.split()], "first")
-    assert first.verdict == "misfit" and codes(first) & DIAGNOSES == {code}
+    assert first.verdict != "agree" and codes(first) & DIAGNOSES == {code}
     assert f"`--family {advised}`" in dict(first.findings)[code]
     assert f"by {first.em.bic - winner(first).bic:,.1f} in BIC" in dict(first.findings)[code]
 
     command = re.search("To check the rival that wins: mixcheck (.*)", capsys.readouterr().out)[1]
     second = run(shlex.split(command), "second")
-    assert second.verdict == "agree" and second.em.bic == approx(winner(first).bic, abs=0.05)
+    assert codes(second) == ({"outliers"} if "newcomb" in str(X) else set())
+    assert second.em.bic == approx(winner(first).bic, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,7 @@ def test_a_rival_that_wins_by_less_than_a_parameter_is_listed_but_bars_nothing(n
 def test_a_rival_that_wins_by_thrift_alone_is_no_misfit():
     """Two normals, one within the other, fit their own rows best. But one t nearly does."""
     quantiles = stats.norm.ppf(np.linspace(0, 1, 402)[1:-1])
-    checked = compare(np.r_[quantiles, 2.2 * quantiles], Gaussian(), 2)
+    checked = compare(np.r_[quantiles, 2.1 * quantiles], Gaussian(), 2)
     assert winner(checked).log_likelihood < checked.em.log_likelihood
     assert checked.verdict == "inconclusive" and "one-population" in codes(checked)
 

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from support import (
     EVERY_FAMILY,
+    OTHER_STRUCTURES,
     problem,
     random_parameters,
     scipy_log_densities,
@@ -19,7 +20,7 @@ from mixcheck.em import Mixture, StudentT, fit, simulate
 from mixcheck.em.given import reorder
 from mixcheck.em.inference.information import gradient
 
-STRUCTURED = [StudentT(name) for name in ("tied", "diag", "spherical")]
+STRUCTURED = [StudentT(name) for name in ("tied", "diag", "spherical", "VVE")] + OTHER_STRUCTURES
 pytestmark = pytest.mark.parametrize("family", [*EVERY_FAMILY, *STRUCTURED], ids=repr)
 
 
@@ -60,8 +61,7 @@ def test_the_gradient_is_the_likelihoods(family, k, d, n, seed):
         1e-6 * np.random.default_rng(seed).normal(size=mixture.n_parameters),
     )
     above, below = (
-        scipy_log_likelihood(X, mixture.constrain(mixture.free.moved(theta, s)))
-        for s in (step, -step)
+        scipy_log_likelihood(X, mixture.constrain(mixture.moved(theta, s))) for s in (step, -step)
     )
     assert gradient(mixture, mixture.problem, theta) @ step == approx(
         (above - below) / 2, rel=1e-5, abs=1e-10
@@ -98,7 +98,7 @@ def test_no_optimiser_improves_on_em(family):
     mixture, theta = result.mixture, result.mixture.unconstrain(truth)
 
     def loss(step):
-        return -scipy_log_likelihood(X, mixture.constrain(mixture.free.moved(theta, step)))
+        return -scipy_log_likelihood(X, mixture.constrain(mixture.moved(theta, step)))
 
     best = minimize(loss, np.zeros(result.n_parameters))
     assert result.log_likelihood == approx(-best.fun, abs=1e-6)
@@ -109,11 +109,14 @@ def test_standard_errors_are_those_of_the_natural_parameters_hessian(family):
     result = fit(X, family, 2)
     mixture = result.mixture
     # Linear in the free natural parameters: each direction is one theta step, linearised.
-    small = mixture.constrain(mixture.free.moved(result.theta, 1e-7 * np.eye(result.n_parameters)))
+    # A decomposed structure's matrices lie on no line, so there the steps stay in theta.
+    small = mixture.constrain(mixture.moved(result.theta, 1e-7 * np.eye(result.n_parameters)))
     directions = {name: (small[name] - result.parameters[name]) / 1e-7 for name in small}
 
     def height(step):
         moved = {n: v + np.tensordot(step, directions[n], 1) for n, v in result.parameters.items()}
+        if len(mixture.product.charts):
+            moved = mixture.constrain(mixture.moved(result.theta, step))
         return scipy_log_likelihood(X, moved | {"weight": moved["weight"] / moved["weight"].sum()})
 
     steps = 1e-3 * np.eye(result.n_parameters)

@@ -47,7 +47,7 @@ def test_em_never_falls_and_no_optimiser_improves_on_it(family):
     assert (np.diff(result.history) > -1e-9).all()
 
     def loss(step):
-        return -mixture.log_likelihood(mixture.free.moved(result.theta, step))
+        return -mixture.log_likelihood(mixture.moved(result.theta, step))
 
     best = optimize.minimize(loss, np.full(mixture.n_parameters, 0.01))
     assert -best.fun == approx(result.log_likelihood, abs=1e-5)
@@ -59,8 +59,8 @@ def test_the_gradient_is_the_likelihoods_slope(family):
     mixture = Mixture.of(with_gaps(X, 0.2), family, 2)
     theta, size = mixture.unconstrain(truth), 1e-5
     slopes = [
-        mixture.log_likelihood(mixture.free.moved(theta, step))
-        - mixture.log_likelihood(mixture.free.moved(theta, -step))
+        mixture.log_likelihood(mixture.moved(theta, step))
+        - mixture.log_likelihood(mixture.moved(theta, -step))
         for step in size * np.eye(mixture.n_parameters)
     ]
     expected = np.array(slopes) / (2 * size)

@@ -150,7 +150,7 @@ def test_no_optimiser_improves_on_the_fit_and_the_errors_are_its_curvatures(fami
     assert result.n_parameters == (4 if getattr(family, "tied", False) else 5)
 
     def loss(step):
-        moved = mixture.constrain(mixture.free.moved(result.theta, step))
+        moved = mixture.constrain(mixture.moved(result.theta, step))
         return -scipy_log_likelihood(family, X, moved)
 
     best = minimize(loss, np.full(result.n_parameters, 0.2))
@@ -239,7 +239,7 @@ def test_pymc_and_em_have_one_posterior(family, X):
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
         log_density = model.compile_logp()
         for step in np.random.default_rng(0).normal(0, 0.3, (3, mixture.n_parameters)):
-            theta = mixture.free.moved(best, step)
+            theta = mixture.moved(best, step)
             values, point = free_values(model, mixture.constrain(theta)), {}
             for variable in model.free_RVs:
                 value, transform = values[variable.name], model.rvs_to_transforms[variable]

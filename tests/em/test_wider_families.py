@@ -83,7 +83,7 @@ def test_the_newton_step_has_the_true_hessian(family, times):
     mixture = Mixture.of(X * times, family, 1)
     theta = mixture.unconstrain(truth)
     (sums,) = e_step(mixture.problem, theta)[1].sums
-    above, below = (mixture.free.moved(theta, step * np.eye(2)).each() for step in (1e-4, -1e-4))
+    above, below = (mixture.moved(theta, step * np.eye(2)).each() for step in (1e-4, -1e-4))
     slope = partial(gradient, mixture, mixture.problem)
     expected = [(slope(a) - slope(b)) / 2e-4 for a, b in zip(above, below, strict=True)]
     assert sums[2:].reshape(2, 2) == approx(np.tril(expected), rel=1e-6)
@@ -151,7 +151,7 @@ def test_student_t_with_missing_cells(family):
     assert abs(gradient(mixture, mixture.problem, result.theta)).max() < 1e-3
     theta = mixture.unconstrain(truth)
     above, below = (
-        log_likelihood(mixture.constrain(mixture.free.moved(theta, s))) for s in (step, -step)
+        log_likelihood(mixture.constrain(mixture.moved(theta, s))) for s in (step, -step)
     )
     assert gradient(mixture, mixture.problem, theta) @ step == approx((above - below) / 2, rel=1e-5)
 

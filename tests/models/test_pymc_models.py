@@ -12,12 +12,13 @@ from support import (
     ITEMS,
     MIXED,
     OF_NUMBERS,
+    OTHER_STRUCTURES,
     problem,
     random_parameters,
     with_gaps,
 )
 
-from mixcheck.em import Binomial, Gaussian, Mixture
+from mixcheck.em import Binomial, Gaussian, Mixture, StudentT
 from mixcheck.em.engine.loop import run_em
 from mixcheck.em.inference.information import gradient
 from mixcheck.models import GaussianPrior, build_model, prior_for, sample
@@ -107,7 +108,7 @@ def test_the_models_gradient_vanishes_at_the_map(family):
     assert abs(slope(point_of(model, truth))).max() > 0.1
 
 
-@pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
+@pytest.mark.parametrize("family", [*EVERY_FAMILY, *OTHER_STRUCTURES, StudentT("VEV")], ids=repr)
 def test_the_stored_log_prior_is_pymcs_without_the_jacobian(family):
     X, prior = problem(family, d=3, n=60)[0].round(), OTHER_PRIORS[family.name]
     idata, model = (

@@ -89,6 +89,13 @@ RUNS = {
     "faithful": lambda: compare("faithful", Gaussian(), 2),
     "misfit": lambda: compare(REAL / "newcomb.csv", Gaussian(), 1, **QUICK),
     "names": with_hostile_names,
+    "chosen": lambda: compare(observe("iris").values, Gaussian(), **QUICK),
+    "families": lambda: select(
+        "faithful", [Gaussian(), StudentT()], 12, covariance=["VVE", "tied"]
+    ),
+    "transformed": lambda: compare(
+        pd.DataFrame(np.exp(clusters(300, 1, 3)), columns=NAMES), Gaussian(), 2, **QUICK
+    ),
     "degenerate": lambda: compare(CASES / "tied-values.csv", Gaussian(), 2, **QUICK),
     "boundary": lambda: compare(CASES / "boundary.csv", Binomial(), 3, bootstrap=5, **QUICK),
     "given": lambda: compare("deaths", Poisson(), 2, estimate=ESTIMATE, **QUICK),

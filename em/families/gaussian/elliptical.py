@@ -2,21 +2,26 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, fdtrc
 
-from mixcheck.data import Array, Indices, InputError, Observations
+from mixcheck.data import Array, Indices, Observations
 from mixcheck.data.names import listed
 from mixcheck.data.observations import has_gaps
+from mixcheck.em.engine.native.compiled import Packed
+from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.family import Family
 from mixcheck.em.families.gaussian import gaps
+from mixcheck.em.families.gaussian.decomposed.m_step import Settings
+from mixcheck.em.families.gaussian.decomposed.parameter import DecomposedMatrix, decomposition
 from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, MeanVector, on_diagonal
-from mixcheck.em.families.gaussian.structures import COVARIANCES, FULL, Covariance
+from mixcheck.em.families.gaussian.structures import DEFAULT, VARIES, Covariance, structure_named
 from mixcheck.em.families.gaussian.whitening import whitening
+from mixcheck.em.families.m_steps import ClosedForm, Encoding, Kernel
 from mixcheck.em.families.parameters import Parameter, Parameters, Units
 
 # A spurious component lies amid another, and has barely enough rows, or few and is thin.
@@ -29,8 +34,8 @@ SCREENED_ROWS = 1000
 
 @cache
 def _parameters(matrix: str, structure: Covariance) -> dict[str, Parameter]:
-    spread = CovarianceMatrix(structure=structure, shared=structure.shared)
-    return {"mean": MeanVector(), matrix: spread}
+    kind = DecomposedMatrix if structure.is_decomposed else CovarianceMatrix
+    return {"mean": MeanVector(), matrix: kind(structure=structure, shared=structure.shared)}
 
 
 def _looks_coded(data: Observations, column: int) -> bool:
@@ -56,12 +61,10 @@ class Elliptical(Family):
     is_transformable: ClassVar = True
     matrix: ClassVar[str]
 
-    def __init__(self, covariance: Covariance | str = FULL) -> None:
+    def __init__(self, covariance: Covariance | str = DEFAULT) -> None:
         structure = (
-            COVARIANCES.get(covariance.lower()) if isinstance(covariance, str) else covariance
+            covariance if isinstance(covariance, Covariance) else structure_named(covariance)
         )
-        if not isinstance(structure, Covariance):
-            raise InputError(f"Unknown covariance {covariance!r}: use {', '.join(COVARIANCES)}.")
         object.__setattr__(self, "covariance", structure)  # as a frozen dataclass's __init__ does
 
     @property
@@ -71,6 +74,27 @@ class Elliptical(Family):
     @property
     def options(self) -> dict[str, str]:
         return {"covariance": self.covariance.name}
+
+    @abstractmethod
+    def kernels(self, d: int) -> ClosedForm: ...
+
+    def kernels_in(self, units: Units) -> ClosedForm:
+        own = self.kernels(units.d)
+        return (
+            own._replace(settings=self._settings(units)) if self.covariance.is_decomposed else own
+        )
+
+    def _with_gaps(self, units: Units, log_density: Kernel, accumulate: Kernel) -> Encoding:
+        """For kernels that read `gap_kernels.GappyRows`."""
+        own = self.kernels(units.d)._replace(
+            log_density=log_density, accumulate=accumulate, settings=self._settings(units)
+        )
+        return Encoding(partial(gaps.encode, units=units), own)
+
+    def _settings(self, units: Units) -> Packed:
+        """All that any of the kernels reads."""
+        structure = self.covariance
+        return pack(Settings(gaps.settings(structure, units), decomposition(structure, units)))
 
     @abstractmethod
     def ellipse_radius(self, parameters: Parameters, share: float) -> float:
@@ -135,7 +159,7 @@ class Elliptical(Family):
         return whitening(data, self.covariance)
 
     def rows_needed(self, d: int, k: int) -> int:
-        return k + self.covariance.block(d) * (1 if self.covariance.shared else k)
+        return k + max(self.covariance.block(d), k * self.covariance.own_rows(d))
 
     def encode(self, values: Array, units: Units) -> Array:
         return units.inverse @ np.subtract(values.T, units.centre[:, None], order="C")
@@ -153,7 +177,7 @@ class Elliptical(Family):
         k, d = mean.shape
         if k == 1:
             return np.zeros(1, bool)
-        least = 1 if self.covariance.shared else self.rows_needed(d, 1)
+        least = 1 + self.covariance.own_rows(d)
         spurious = sizes < least + 0.5  # it rounds to no more than the least
         for c in np.flatnonzero(~spurious & (sizes < FEW_ROWS * least)):
             others = np.arange(k) != c
@@ -166,17 +190,19 @@ class Elliptical(Family):
         return spurious
 
     def collapses_onto_ties(self, d: int) -> bool:
-        return not self.covariance.shared and (d == 1 or not self.covariance.isotropic)
+        return (self.covariance.volume if d == 1 else self.covariance.shape) == VARIES
 
     def log_width(self, components: Array, d: int) -> float:
         """A mean's width goes as 1 / Wⱼⱼ, and that of each free entry below Wⱼⱼ as Wⱼⱼ."""
         log_diagonal = components[:, d + np.flatnonzero(on_diagonal(d))]
+        if self.covariance.is_decomposed:  # whose parts are about as wide at any optimum
+            return float(-log_diagonal.sum())
         distinct = log_diagonal[:1] if self.covariance.shared else log_diagonal
         entries_below = np.arange(d)[::-1] if self.covariance.correlated else np.zeros(d)
         return float((distinct @ entries_below).sum() - log_diagonal.sum())
 
     def spread_advice(self, wider: bool) -> str:
-        return f"{self.covariance.name.capitalize()} covariances don't allow that: use full ones."
+        return f"The {self.covariance.name} structure doesn't allow that: use full covariances."
 
     def notes(self, data: Observations) -> list[str]:
         may_be_whole = [place for place, x in enumerate(data.values[0].tolist()) if not x % 1 > 0]

@@ -11,6 +11,7 @@ from mixcheck.data import Array, Indices, Observations
 from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.family import Finding, Given
 from mixcheck.em.families.gaussian import foreign, gap_kernels, gaps
+from mixcheck.em.families.gaussian.decomposed import m_step as decomposed
 from mixcheck.em.families.gaussian.elliptical import Elliptical
 from mixcheck.em.families.gaussian.kernels import accumulate, log_density, maximise, n_sums, score
 from mixcheck.em.families.gaussian.structures import Covariance
@@ -23,7 +24,8 @@ RIDGE_EXCESS = 2.0  # times the data's variance, which the components' can't rea
 @cache
 def _kernels(structure: Covariance, d: int) -> ClosedForm:
     settings = pack(structure.compiled(d))
-    return ClosedForm(log_density, accumulate, maximise, score, n_sums(d), settings)
+    m_step = decomposed.maximise if structure.is_decomposed else maximise
+    return ClosedForm(log_density, accumulate, m_step, score, n_sums(d), settings)
 
 
 @dataclass(frozen=True, init=False)
@@ -32,8 +34,9 @@ class Gaussian(Elliptical):
 
     Parameters
     ----------
-    covariance : "full"; "tied", the same in all components; "diag", with no correlations; or
-        "spherical", with one variance for all columns too.
+    covariance : "full"; "tied", the same in all components; "diag", with no correlations;
+        "spherical", with one variance for all columns too; or any of mclust's 14 codes, such as
+        "VVE".
     """
 
     name: ClassVar = "gaussian"
@@ -78,13 +81,12 @@ class Gaussian(Elliptical):
         return _kernels(self.covariance, d)
 
     def encoding_with_gaps(self, units: Units) -> Encoding:
-        kernels = self.kernels(units.d)._replace(
-            log_density=gap_kernels.log_density, accumulate=gap_kernels.accumulate
-        )
-        return gaps.encoding(self.covariance, units, kernels)
+        return self._with_gaps(units, gap_kernels.log_density, gap_kernels.accumulate)
 
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:
         """Catch a fixed ridge: at any optimum, the components' variance is within the data's."""
+        if self.covariance.is_decomposed:  # whose constraints can do the same
+            return []
         within = parameters["weight"] @ parameters["covariance"].diagonal(0, 1, 2)
         excess = within / self.units(data).sd ** 2
         excess[data.missing_cells > 0] = 0  # the cells that were seen may be the narrower ones

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from mixcheck.data import Array, InputError
-from mixcheck.em.families.gaussian.structures import COVARIANCES, Covariance, lower
-from mixcheck.em.families.parameters import FIXED, Parameters
+from mixcheck.em.families.gaussian.structures import COVARIANCES, STRUCTURES, Covariance, lower
+from mixcheck.em.families.parameters import Parameters
 
 TELLING_RIDGE = 0.05  # as a share of a component's least variance in any direction
 
@@ -15,7 +15,7 @@ def from_scikit_learn(estimator: Any, structure: Covariance) -> Parameters | Non
     """A fitted GaussianMixture's or BayesianGaussianMixture's parameters."""
     if not hasattr(estimator, "covariances_"):
         return None
-    if estimator.covariance_type != structure.name:
+    if COVARIANCES[estimator.covariance_type] != structure:
         raise InputError(
             f"The estimate's covariances are {estimator.covariance_type}, and the model's "
             f"{structure.name}. Use Gaussian({estimator.covariance_type!r})."
@@ -46,15 +46,14 @@ def simpler(parameters: Parameters, structure: Covariance) -> str:
     """Whether the covariances obey a stricter structure than the model's."""
     covariance = parameters["covariance"]
     k, d, _ = covariance.shape
-    by_size = sorted(COVARIANCES.values(), key=lambda other: _size(other, k, d))
-    for other in (other for other in by_size if _size(other, k, d) < _size(structure, k, d)):
-        if other.holds(covariance):
+    others = dict.fromkeys(
+        [*COVARIANCES.values(), *STRUCTURES.values()]
+    )  # by name, if they have one
+    sizes = {other: other.n_parameters(k, d) for other in others}
+    for other in sorted(others, key=sizes.__getitem__):
+        if sizes[other] < sizes[structure] and other.holds(covariance):
             return f"Its covariances are {other.name}. Check it with --covariance {other.name}."
     return ""
-
-
-def _size(structure: Covariance, k: int, d: int) -> int:
-    return len(np.setdiff1d(structure.free_index(k, d), FIXED))
 
 
 def unscaled(

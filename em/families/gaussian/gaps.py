@@ -1,30 +1,25 @@
 """Gaussian rows with missing cells: preparing them for `gap_kernels`, and NumPy's side of them."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixcheck.data import Array, Indices, InputError, Observations
 from mixcheck.em.engine.blocks import pieces
-from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.gaussian import gap_kernels
 from mixcheck.em.families.gaussian.structures import Covariance
-from mixcheck.em.families.m_steps import ClosedForm, Encoding
 from mixcheck.em.families.parameters import Units
 
 NUMBERS_AT_ONCE = 2_000_000  # in the covariances of a piece of rows, each with its own
 
 
-def encoding(structure: Covariance, units: Units, kernels: ClosedForm) -> Encoding:
-    """For kernels that read `gap_kernels.GappyRows`, and its settings."""
+def settings(structure: Covariance, units: Units) -> gap_kernels.GapSettings:
     directions = (units.inverse * units.sd).T
-    settings = pack(gap_kernels.GapSettings(structure.compiled(units.d), directions))
-    return Encoding(partial(_encode, units=units), kernels._replace(settings=settings))
+    return gap_kernels.GapSettings(structure.compiled(units.d), directions)
 
 
-def _encode(values: Array, units: Units) -> Array:
+def encode(values: Array, units: Units) -> Array:
     """As `gap_kernels.GappyRows`."""
     is_missing = np.isnan(values)
     z = units.inverse @ np.where(is_missing, 0, values - units.centre).T

@@ -51,7 +51,7 @@ def n_sums(d: int) -> int:
 
 @helper
 def as_component(values: Array, d: int) -> Component:
-    return Component(values[:d], values[d:])
+    return Component(values[:d], values[d : d + at(d, 0)])
 
 
 @helper
@@ -99,10 +99,10 @@ def accumulate(component: Array, block: Block, gamma: Array, sums: Array) -> Non
             add_products(moments.second[at(i, 0) : at(i, i)], weighted, x[i], centre)
 
 
-def maximise(expected: Expected, out: Array) -> None:
-    """The mean moves by Σ γ · δ / N, and Σ = scatter / N about where it lands. out (K, P)."""
-    structure, k = unpack(Structure, expected.settings), len(out)
-    d = structure.d
+@helper
+def move_means(expected: Expected, structure: Structure, out: Array) -> tuple[Array, Array]:
+    """Each moves by Σ γ · δ / N. Returns the scatter about where it lands, and its `rows`."""
+    k, d = len(out), structure.d
     scatter, rows = np.zeros((k, at(d, 0))), np.empty((k, d))
     for c in range(k):
         moments = as_moments(expected.sums[c], d)
@@ -113,7 +113,14 @@ def maximise(expected: Expected, out: Array) -> None:
             rows[c, i] = moments.rows[i]
             for j in range(first_column(structure, i), i + 1):
                 scatter[c, at(i, j)] = moments.second[at(i, j)] - shift * moments.first[j]
+    return scatter, rows
 
+
+def maximise(expected: Expected, out: Array) -> None:
+    """Σ = scatter / N, where no structure is `decomposed`. out (K, P)."""
+    structure, k = unpack(Structure, expected.settings), len(out)
+    d = structure.d
+    scatter, rows = move_means(expected, structure, out)
     if structure.isotropic:
         _pool_columns(scatter, rows)
     if structure.shared:

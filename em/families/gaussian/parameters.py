@@ -44,7 +44,7 @@ class CovarianceMatrix(Parameter):
 
     def unconstrain(self, values: Array, units: Units) -> Array:
         allowed = self.structure.constrain(values + values.mT) / 2
-        factor = np.linalg.inv(_whitened_root(allowed, units))[..., lower(units.d)]
+        factor = np.linalg.inv(whitened_root(allowed, units))[..., lower(units.d)]
         return np.log(factor, out=factor, where=on_diagonal(units.d))
 
     def constrain(self, u: Array, units: Units) -> Array:
@@ -75,8 +75,8 @@ class CovarianceMatrix(Parameter):
         return self.structure.free_index(k, d)
 
     def estimated(self, k: int, d: int) -> NDArray[np.bool_]:
-        """The first entry of each free parameter, in the upper triangle."""
-        index = self.free_index(k, d)
+        """The entries of the upper triangle that are neither 0 nor repeats."""
+        index = self.structure.free_index(k, d)
         labels, first = np.unique(index, return_index=True)
         component, entry = np.unravel_index(first[labels != FIXED], index.shape)
         i, j = np.tril_indices(d)
@@ -92,14 +92,14 @@ def on_diagonal(d: int) -> NDArray[np.bool_]:
 
 
 def whiteners(factors: Array, d: int) -> Array:
-    """Each factor as its matrix W, (..., d, d)."""
+    """Each factor as its matrix W, (..., d, d). Any parts that follow it are passed over."""
     matrices = np.zeros((*factors.shape[:-1], d, d))
-    matrices[..., lower(d)] = factors
+    matrices[..., lower(d)] = factors[..., : d * (d + 1) // 2]
     matrices[..., range(d), range(d)] = np.exp(matrices.diagonal(0, -2, -1))
     return matrices
 
 
-def _whitened_root(covariance: Array, units: Units) -> Array:
+def whitened_root(covariance: Array, units: Units) -> Array:
     """A singular covariance is nudged, so that a collapsed estimate is judged and not refused."""
     try:
         return units.inverse @ np.linalg.cholesky(covariance)

@@ -42,10 +42,11 @@ class StudentT(Elliptical):
         return super().parameters | {"df": DegreesOfFreedom(shared=True)}
 
     def kernels(self, d: int) -> ClosedForm:
+        is_decomposed = self.covariance.is_decomposed
         return ClosedForm(
             student_kernels.log_density,
             student_kernels.accumulate,
-            student_kernels.maximise,
+            student_kernels.maximise_decomposed if is_decomposed else student_kernels.maximise,
             student_kernels.score,
             n_sums(d) + student_kernels.MORE_SUMS,
             pack(self.covariance.compiled(d)),
@@ -53,11 +54,8 @@ class StudentT(Elliptical):
         )
 
     def encoding_with_gaps(self, units: Units) -> Encoding:
-        kernels = self.kernels(units.d)._replace(
-            log_density=student_kernels.log_density_with_gaps,
-            accumulate=student_kernels.accumulate_with_gaps,
-        )
-        return gaps.encoding(self.covariance, units, kernels)
+        kernels = student_kernels.log_density_with_gaps, student_kernels.accumulate_with_gaps
+        return self._with_gaps(units, *kernels)
 
     def guess(self, values: Array) -> dict[str, float]:
         return {"df": 10}

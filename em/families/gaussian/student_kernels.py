@@ -21,6 +21,7 @@ from mixcheck.em.engine.native.memory import scratch
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.newton import newton_step
 from mixcheck.em.families.gaussian import kernels
+from mixcheck.em.families.gaussian.decomposed import m_step
 from mixcheck.em.families.gaussian.gap_kernels import (
     GapSettings,
     accumulate_complete,
@@ -38,6 +39,7 @@ MORE_SUMS = 3
 PRECISE_ROWS, SLOPE, CURVATURE = range(-MORE_SUMS, 0)  # Σ γ · τ, and Q's derivatives by −log ν
 
 gaussian_maximise, gaussian_score = helper(kernels.maximise), helper(kernels.score)
+decomposed_maximise = helper(m_step.maximise)
 
 
 class Distances(NamedTuple):
@@ -152,6 +154,16 @@ def as_gaussian(expected: Expected) -> Expected:
 
 def maximise(expected: Expected, out: Array) -> None:
     gaussian_maximise(as_gaussian(expected), out[:, :TAIL])
+    _step_tail(expected, out)
+
+
+def maximise_decomposed(expected: Expected, out: Array) -> None:
+    decomposed_maximise(as_gaussian(expected), out[:, :TAIL])
+    _step_tail(expected, out)
+
+
+@helper
+def _step_tail(expected: Expected, out: Array) -> None:
     slope = curvature = 0.0
     for k in range(len(out)):
         slope += expected.sums[k, SLOPE]

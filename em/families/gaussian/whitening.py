@@ -10,6 +10,7 @@ from mixcheck.em.families.parameters import Units
 
 COLLINEAR = 1e-11  # the least eigenvalue that the columns' correlation matrix may have
 LARGEST_VARIANCE = 1e200
+MOST_UNLIKE = 1e9  # the ratio of two columns' SDs, past which angles between them lose their digits
 INVOLVED = 1e-4  # a column's least part in a direction of no spread, for it to be named
 # One row dwarfs the rest if it has this share of a column's sum of squares, and this many times the
 # median row's.
@@ -33,6 +34,12 @@ def whitening(data: Observations, structure: Covariance) -> Units:
     # The variance inflation factors add up to at least 1 / the correlations' least eigenvalue.
     if structure.correlated and not (inverse**2 @ variance).sum() < 1 / COLLINEAR:
         _check_not_collinear(data, covariance)
+    if structure.rotates and variance.max() > MOST_UNLIKE**2 * variance.min():
+        raise InputError(
+            f"The {structure.name} structure depends on the columns' units, and the spread of "
+            f"{data.columns[variance.argmax()]!r} is over {MOST_UNLIKE:.0e} times that of "
+            f"{data.columns[variance.argmin()]!r}. Rescale them."
+        )
     return Units(centre, scale, inverse)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.em.engine.kernels import Expected
-from mixcheck.em.engine.native.compiled import Matrix, Packed, helper
+from mixcheck.em.engine.native.compiled import Matrix, Packed, Vector, helper
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.families.gaussian.kernels import (
     Component,
@@ -41,6 +41,7 @@ class Hyperparameters(NamedTuple):
     df: float  # of the inverse-Wishart
     scale_precision: float  # Ψ ~ Wishart(b, I / this)
     floor: Matrix  # F
+    rows: Vector  # (d,): the power of each Wᵢᵢ
 
 
 def log_prior(components: Array, settings: Packed, gradient: Array) -> float:
@@ -123,7 +124,7 @@ def _add_covariance_prior(components: Array, prior: Hyperparameters, sums: Array
         factor, moments = as_component(components[c], d).factor, as_moments(sums[c], d)
         precision = _precision(factor, structure)
         for i in range(d):
-            rows = (prior.df - prior.block + min(i + 1, prior.block)) / (copies * columns)
+            rows = prior.rows[i] / (copies * columns)
             moments.rows[i] += rows
             value += rows * factor[at(i, i)]
             for j in range(first_column(structure, i), i + 1):

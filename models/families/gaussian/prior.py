@@ -7,6 +7,13 @@
 b is the size of a block of correlated columns: d for full and tied, and 1 for diag and spherical.
 The shared Ψ learns the clusters' size, and is integrated out. F holds each column's squared
 rounding step, and keeps a component from collapsing onto tied values.
+
+With Ψ integrated out, ν = b + extra_df and Pₖ = Σₖ⁻¹, the density is
+
+    Πₖ |Pₖ|^(ν/2) · exp(−½ tr(F Pₖ)) / |Σₖ Pₖ + b · K^(2/d) / scale · I|^((b + K ν)/2)
+
+on the measure that no change of coordinates alters. A decomposed structure has that same density on
+its own matrices, with b = d where its axes shear, and else 1.
 """
 
 from dataclasses import dataclass
@@ -63,10 +70,19 @@ class SharedScaleInverseWishart(Distribution):
     def describe(self, name: str) -> list[str]:
         numbers, structure = self.numbers, self.structure.name
         steps = ", ".join(f"{step:.3g}" for step in rounding_steps(self.mixture.rows.values))
+        floor = f"F = {self.floor:g} × the squares of the columns' rounding steps ({steps})"
+        if self.structure.is_decomposed:
+            total_df = numbers.block + self.mixture.k * numbers.df
+            return [
+                f"{name} = Σₖ ({structure}) ∝ Πₖ |Σₖ|^(−{numbers.df:g}/2) · exp(−½ tr(F Σₖ⁻¹)) / "
+                f"|Σₖ Σₖ⁻¹ + {numbers.scale_precision:.3g} I|^({total_df:g}/2), on whitened data",
+                "That is a density on log volumes, log shapes and uniform orientations",
+                floor,
+            ]
         return [
             f"{name} = Σₖ ({structure}) ~ inverse-Wishart({numbers.df:g}, Ψ) · exp(−½ tr(F Σₖ⁻¹))",
             f"Ψ ~ Wishart({numbers.block}, {1 / numbers.scale_precision:.3g} I), shared by all",
-            f"F = {self.floor:g} × the squares of the columns' rounding steps ({steps})",
+            floor,
         ]
 
 
@@ -94,7 +110,11 @@ class GaussianPrior(Prior):
 
     def hyperparameters(self, mixture: Mixture) -> Hyperparameters:
         structure, whiten = _family(mixture).covariance, mixture.units.inverse
-        block, expected = structure.block(mixture.d), self.scale * mixture.k ** (-2 / mixture.d)
+        block, expected = _block(structure, mixture.d), self.scale * mixture.k ** (-2 / mixture.d)
+        # Where W's entries are the free parameters, their Jacobian is among its diagonal's powers.
+        rows = np.minimum(np.arange(mixture.d) + 1, block)
+        if structure.is_decomposed:
+            rows[:] = block
         floor = (whiten * self.floor * rounding_steps(mixture.rows.values) ** 2) @ whiten.T
         return Hyperparameters(
             structure=structure.compiled(mixture.d),
@@ -103,6 +123,7 @@ class GaussianPrior(Prior):
             df=block + self.extra_df,
             scale_precision=block / expected,
             floor=structure.constrain(floor),
+            rows=rows + self.extra_df,
         )
 
     def distributions(self, mixture: Mixture) -> dict[str, Distribution]:
@@ -126,6 +147,11 @@ class GaussianPrior(Prior):
         from mixcheck.models.families.gaussian.pymc_variables import marginal_log_density
 
         return marginal_log_density(values, is_seen, mean, covariance)
+
+
+def _block(structure: Covariance, d: int) -> int:
+    """Along axes that rotate, the variances are as independent as those of a diagonal matrix."""
+    return 1 if structure.rotates else structure.block(d)
 
 
 def _family(mixture: Mixture) -> Elliptical:

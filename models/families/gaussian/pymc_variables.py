@@ -8,12 +8,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from mixcheck.data import Array
+from mixcheck.data import Array, InputError
 from mixcheck.em import Covariance
 from mixcheck.em.families.gaussian.parameters import CovarianceMatrix
 from mixcheck.em.families.gaussian.structures import lower
 from mixcheck.em.families.parameters import FIXED, Units
 from mixcheck.models.families.gaussian.kernels import Hyperparameters
+from mixcheck.models.families.gaussian.pymc_parts import VolumeShapeOrientation, invert_lower
 
 SWEEPS_A_DF = 10  # of the Gibbs sampler for the prior; Ψ moves by about 1 / df a sweep
 
@@ -53,25 +54,22 @@ class PrecisionFactor(Transform):
         powers = CovarianceMatrix(structure=structure).jacobian_powers(rows, units.d)
         self.powers = np.where(self.on_diagonal, powers, 0)
 
-    def whitener(self, covariance: Any) -> Any:
-        return _invert_lower(self.units.inverse @ pt.linalg.cholesky(covariance))
-
     def forward(self, value: Any, *inputs: Any) -> Any:
-        entries = self.whitener(pt.as_tensor(value))[(..., *self.places)]
+        entries = _whitener(pt.as_tensor(value), self.units)[(..., *self.places)]
         return pt.where(self.on_diagonal, pt.log(abs(entries)), entries)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
         entries = pt.as_tensor(value)[..., self.index] * self.is_free
         whitener = pt.where(self.identity, pt.exp(entries * self.identity), entries)
-        root = self.units.scale @ _invert_lower(whitener)
+        root = self.units.scale @ invert_lower(whitener)
         return root @ root.mT
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         return (value * self.powers).sum(axis=-1)
 
 
-def _invert_lower(matrix: Any) -> Any:
-    return pt.linalg.solve_triangular(matrix, pt.eye(matrix.shape[-1]), lower=True, b_ndim=2)
+def _whitener(covariance: Any, units: Units) -> Any:
+    return invert_lower(units.inverse @ pt.linalg.cholesky(covariance))
 
 
 def _log_det_of_root(root: Any) -> Any:
@@ -86,22 +84,32 @@ def means(name: str, dims: Any, sd: float, units: Units) -> Any:
 def covariances(
     name: str, dims: Any, k: int, units: Units, structure: Covariance, prior: Hyperparameters
 ) -> Any:
-    """The log-density is over the free entries, and up to a constant."""
-    d, transform = units.d, PrecisionFactor(k, units, structure)
+    """Up to a constant, the log-density is over the free entries, or a decomposed one's parts."""
+    d = units.d
+    transform: Transform
+    if structure.is_decomposed:
+        transform, power = VolumeShapeOrientation(k, units, structure), prior.df
+    else:
+        transform, power = PrecisionFactor(k, units, structure), prior.df + prior.block + 1
     distinct = 1 if prior.structure.shared else k
     once = 1 / d if prior.structure.isotropic else 1.0
 
     def logp(value: Any, shape_of: Any) -> Any:
-        whitener = transform.whitener(value[..., :distinct, :, :])
+        whitener = _whitener(value[..., :distinct, :, :], units)
         precision = (whitener.mT @ whitener).sum(axis=-3)
         given = pt.linalg.cholesky(precision + prior.scale_precision * np.eye(d))
         return (
-            once * (prior.df + prior.block + 1) * _log_det_of_root(whitener).sum(axis=-1)
+            once * power * _log_det_of_root(whitener).sum(axis=-1)
             - once * (prior.block + distinct * prior.df) * _log_det_of_root(given)
             - (prior.floor * precision).sum(axis=(-2, -1)) / 2
         )
 
     def random(shape_of: Array, rng: np.random.Generator, size: tuple[int, ...] | None) -> Array:
+        if structure.is_decomposed:
+            raise InputError(
+                f"The prior of {structure.name} covariances has a density, but no direct draws. "
+                "For prior predictive checks, use full, tied, diag or spherical ones."
+            )
         draws = _draw(k, prior, math.prod(size or ()), rng)
         return units.scale @ np.reshape(draws, (*(size or ()), k, d, d)) @ units.scale.T
 
@@ -128,7 +136,7 @@ def _over_seen_cells(values: Any, is_seen: Any, mean: Any, covariance: Any) -> t
     both_seen = patterns[:, None, :, None] & patterns[:, None, None, :]
     roots = pt.linalg.cholesky(pt.where(both_seen, covariance, np.eye(is_seen.shape[1])))
     offsets = pt.where(is_seen[:, None], values[:, None] - mean, 0)
-    z = (_invert_lower(roots)[number] * offsets[:, :, None]).sum(axis=-1)
+    z = (invert_lower(roots)[number] * offsets[:, :, None]).sum(axis=-1)
     return (z**2).sum(axis=-1), _log_det_of_root(roots)[number]
 
 

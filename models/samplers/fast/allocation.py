@@ -70,7 +70,9 @@ def log_allocation(
 ) -> float:
     """log r(mode) at a point's components (K, P). Adds its gradient to `gradient`."""
     modes, size, width = allocation.centres.shape
-    power, log_own = (TAIL_DF + width) / 2, 0.0
+    power, log_own = TAIL_DF / 2, 0.0
+    for sharpness in allocation.sharpness[0, 0]:
+        power += 0.5 if sharpness > 0 else 0.0
     squared = np.full((modes, size, size), TAIL_DF)
     by_log_likeness = np.empty((modes, size, size))  # of each permanent, once that is taken
     claims, log_total = np.empty((modes, 1)), np.empty(1)

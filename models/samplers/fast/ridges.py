@@ -16,11 +16,18 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.data import Array
-from mixcheck.em.engine.native.compiled import Matrix, helper
+from mixcheck.em.engine.native.compiled import IntegerVector, Matrix, helper
 from mixcheck.em.engine.state import Unconstrained
 
 ENTANGLED = 10.0  # a pair trades this many times the weight that known labels would leave open
 EASE = 0.01  # added to each fraction in the stretch, since below it the prior stops the flare
+
+
+class Own(NamedTuple):
+    """What one component has to itself."""
+
+    parameters: int  # how many
+    entries: IntegerVector  # where they lie in it, with any repeats
 
 
 class Split(NamedTuple):
@@ -52,7 +59,7 @@ def _split(u0: float, log_ratio: float) -> Split:
 
 
 @helper
-def reparametrise(pairs: Matrix, own_parameters: int, theta: Unconstrained) -> float:
+def reparametrise(pairs: Matrix, own: Own, theta: Unconstrained) -> float:
     """Turn straight coordinates into θ, in place. Returns the log Jacobian."""
     log_weight, components, log_jacobian = theta.log_weight, theta.components, 0.0
     for a in range(len(pairs)):
@@ -61,7 +68,7 @@ def reparametrise(pairs: Matrix, own_parameters: int, theta: Unconstrained) -> f
             if u0 == 0:
                 continue
             u, rest, stretch = _split(u0, log_weight[a] - log_weight[b])
-            for i in range(components.shape[1]):
+            for i in own.entries:
                 gap = components[a, i] - components[b, i]
                 mean = components[b, i] + u0 * gap
                 components[a, i] = mean + rest * stretch * gap
@@ -69,14 +76,12 @@ def reparametrise(pairs: Matrix, own_parameters: int, theta: Unconstrained) -> f
             shift = u0 * math.log(u / u0) + (1 - u0) * math.log(rest / (1 - u0))
             log_weight[a] += shift
             log_weight[b] += shift
-            log_jacobian += own_parameters * math.log(stretch)
+            log_jacobian += own.parameters * math.log(stretch)
     return log_jacobian
 
 
 @helper
-def chain_rule(
-    pairs: Matrix, own_parameters: int, theta: Unconstrained, gradient: Unconstrained
-) -> None:
+def chain_rule(pairs: Matrix, own: Own, theta: Unconstrained, gradient: Unconstrained) -> None:
     """Take a gradient back through `reparametrise`, in place, and add the log Jacobian's."""
     for a in range(len(pairs)):
         for b in range(len(pairs)):
@@ -85,9 +90,9 @@ def chain_rule(
                 continue
             u, rest, stretch = _split(u0, theta.log_weight[a] - theta.log_weight[b])
             growth = u * rest * (1 / (rest + EASE) - 1 / (u + EASE)) / 2  # of the log stretch
-            by_ratio = own_parameters * growth
+            by_ratio = own.parameters * growth
             by_ratio += (u0 - u) * (gradient.log_weight[a] + gradient.log_weight[b])
-            for i in range(theta.components.shape[1]):
+            for i in own.entries:
                 by_a, by_b = gradient.components[a, i], gradient.components[b, i]
                 by_gap = stretch * (rest * by_a - u * by_b)
                 turn = by_a * rest * (growth - u) - by_b * u * (growth + rest)

@@ -14,8 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.data import Indices
+from mixcheck.em.engine.charts import derive, pull_back
 from mixcheck.em.engine.iterate import normalise
-from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, borrowing, helper, jit
+from mixcheck.em.engine.native.compiled import (
+    Cube,
+    IntegerMatrix,
+    Matrix,
+    Vector,
+    borrowing,
+    helper,
+    jit,
+)
 from mixcheck.em.engine.native.memory import scratch
 from mixcheck.em.engine.native.vectormath import isfinite, softmax
 from mixcheck.em.engine.objective import log_prior, score, zeros_like
@@ -24,17 +33,18 @@ from mixcheck.em.engine.steps import e_step
 from mixcheck.em.families.parameters import FIXED
 from mixcheck.em.free_index import FreeIndex
 from mixcheck.models.samplers.fast.allocation import Allocation, log_allocation
-from mixcheck.models.samplers.fast.ridges import chain_rule, reparametrise
+from mixcheck.models.samplers.fast.ridges import Own, chain_rule, reparametrise
 
 
 class Target(NamedTuple):
     problem: Problem
     free: FreeIndex
+    charts: IntegerMatrix
     log_weights: Matrix  # (modes, K), at each centre. The components are in the allocation
     allocation: Allocation
     roots: Cube  # (modes, free parameters, free parameters), lower triangular
     pairs: Cube  # (modes, K, K): see `ridges`
-    own_parameters: int  # that one component has to itself
+    own: Own
     is_allocated: bool  # if not, there is one mode, r is 1, and the labels may switch
 
 
@@ -48,7 +58,7 @@ class Unwarped(NamedTuple):
 
 @helper
 def _unwarp(target: Target, mode: int, z: Vector, theta: Unconstrained) -> float:
-    """Write the mode's θ for z. Returns the log Jacobian of the reparametrisation."""
+    """Write the mode's θ for z. Returns the log Jacobian of the ridges and the charts."""
     step = np.empty(len(z))
     for i in range(len(z)):
         total = 0.0
@@ -60,9 +70,9 @@ def _unwarp(target: Target, mode: int, z: Vector, theta: Unconstrained) -> float
         for i, free in enumerate(target.free.components[k]):
             centre = target.allocation.centres[mode, k, i]
             theta.components[k, i] = centre + (0.0 if free == FIXED else step[free])
-    log_jacobian = reparametrise(target.pairs[mode], target.own_parameters, theta)
+    log_jacobian = reparametrise(target.pairs[mode], target.own, theta)
     normalise(theta.log_weight)
-    return log_jacobian
+    return log_jacobian + derive(target.charts, theta)
 
 
 @helper
@@ -101,7 +111,8 @@ def _term(target: Target, mode: int, z: Vector, gradient: Vector) -> float:
     by_theta = score(target.problem, theta, statistics)
     value = log_likelihood + log_prior(target.problem, theta, by_theta)
     value += log_jacobian + _log_part(target, mode, theta, by_theta)
-    chain_rule(target.pairs[mode], target.own_parameters, theta, by_theta)
+    pull_back(target.charts, theta, by_theta, True)
+    chain_rule(target.pairs[mode], target.own, theta, by_theta)
     _add_by_z(target, mode, by_theta, gradient)
     return value if isfinite(value) else -math.inf
 

@@ -7,7 +7,7 @@ from mixcheck.em import Mixture
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.models.modes import Mode, lower_root
 from mixcheck.models.samplers.fast.allocation import MOST_ALLOCATED, Allocation
-from mixcheck.models.samplers.fast.ridges import entangled_pairs
+from mixcheck.models.samplers.fast.ridges import Own, entangled_pairs
 from mixcheck.models.samplers.fast.target import Target, unwarp
 
 STEP = 1e-5
@@ -19,7 +19,7 @@ def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     roots = np.array([mode.top.root for mode in modes])
     steps = mixture.free.spread(roots.mT)  # (modes, steps, …): each goes one SD from its centre
 
-    sd = np.linalg.norm(steps.components, axis=1)
+    sd = np.array([_spread_of_entries(mixture, mode) for mode in modes])
     log_height = -np.log(np.where(sd > 0, sd, 1)).sum(axis=2, keepdims=True)
     log_height += np.log([mode.laplace_mass for mode in modes])[:, None, None] / mixture.k
     allocation = Allocation(
@@ -33,11 +33,12 @@ def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     target = Target(
         problem=posterior,
         free=mixture.free,
+        charts=mixture.product.charts,
         log_weights=centres.log_weight,
         allocation=allocation,
         roots=roots,
         pairs=pairs,
-        own_parameters=mixture.own_parameters,
+        own=Own(mixture.own_parameters, mixture.free.own_entries),
         is_allocated=len(modes) > 1 or (bool(pairs.any()) and mixture.k <= MOST_ALLOCATED),
     )
     sheared = [
@@ -45,6 +46,15 @@ def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
         for mode in range(len(modes))
     ]
     return target._replace(roots=np.array(sheared))
+
+
+def _spread_of_entries(mixture: Mixture, mode: Mode) -> Array:
+    """(K, P): the SD of each entry by which components can be told apart; else 0."""
+    top = mode.top
+    above, below = (mixture.moved(top.theta, step * top.root.T) for step in (STEP, -STEP))
+    sd = np.linalg.norm(above.components - below.components, axis=0) / (2 * STEP)
+    declared = mixture.product.declared.values()
+    return sd * np.concatenate([each.kind.is_intrinsic(each.units.d) for each in declared])
 
 
 def _allowing_for_ridges(target: Target, mode: int) -> Array:

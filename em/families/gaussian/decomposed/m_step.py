@@ -1,0 +1,261 @@
+"""One M-step for the covariances of all eight structures.
+
+With Tₖ the scatter of component k along its axes, and σₖᵢ = exp(volumeₖ + shapeₖᵢ), it maximises
+
+    Q = −Σₖ Σᵢ (Nₖ · log σₖᵢ + ½ Tₖᵢᵢ / σₖᵢ²)
+
+over the shape, the volume and the orientation in turn. Each has a closed form given the other two,
+and a part that is equal takes the sums over all components. The orientation moves a pair of axes at
+a time, as in Jacobi's method for eigenvectors (Flury and Gautschi, 1986).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mixcheck.data import Array, Indices
+from mixcheck.em.engine.kernels import Expected
+from mixcheck.em.engine.native.compiled import Cube, Matrix, borrowing, helper, jit
+from mixcheck.em.engine.native.packing import unpack
+from mixcheck.em.engine.native.vectormath import isfinite
+from mixcheck.em.families.gaussian.decomposed.parts import (
+    Decomposition,
+    Parts,
+    as_parts,
+    move_by,
+    move_columns,
+    move_rows,
+    orthonormalise,
+    product,
+    transposed,
+    turned_axes,
+    write_factor,
+)
+from mixcheck.em.families.gaussian.gap_kernels import GapSettings
+from mixcheck.em.families.gaussian.kernels import move_means
+from mixcheck.em.families.gaussian.triangles import COLLINEAR, VANISHED, at
+
+MOST_ROUNDS, MOST_SWEEPS = 100, 12
+# The rounds end when one gains under this share of what all have gained, or this much a row.
+LEAST_SHARE, LEAST_GAIN = 1e-2, 1e-15
+UNCORRELATED = 1e-7  # axes that a sweep finds so nearly right, it leaves right to rounding error
+
+
+class Settings(NamedTuple):
+    gaps: GapSettings  # first, so that the E-step's kernels can read theirs
+    form: Decomposition
+
+
+class Projection(NamedTuple):
+    """Each component's scatter, as seen along its axes. Both are (K, d, d)."""
+
+    axes: Cube
+    scatter: Cube  # T
+
+
+def maximise(expected: Expected, out: Array) -> None:
+    settings = unpack(Settings, expected.settings)
+    scatter, rows = move_means(expected, settings.gaps.structure, out)
+    d = settings.form.d
+    fit_parts(scatter, rows[:, 0], settings.form, expected.components[:, d:], out[:, d:])
+
+
+@jit
+def fit_parts(scatter: Matrix, size: Array, form: Decomposition, old: Array, out: Array) -> None:
+    """From whitened triangles of scatter and Nₖ (K,). `old` may be all 0, if there is no start."""
+    k, d = len(size), form.d
+    volume, shape = np.empty(k), np.zeros((k, d))
+    for c in range(k):
+        volume[c] = as_parts(old[c], d).volume[0]
+    seen = _project(scatter, form, old)
+    if form.correlated and not form.rotates:  # given the volumes, one sweep finds the best shears
+        _sweep(seen, _precisions(volume, shape), form)
+
+    first = last = -math.inf
+    for _ in range(MOST_ROUNDS):
+        collapsed = _collapsed(seen, scatter, form)
+        if collapsed >= 0:
+            _keep_all_but(collapsed, old, out)
+            return
+        _fit_shape(seen.scatter, volume, form, shape)
+        objective = _fit_volume(seen.scatter, size, shape, form, volume)
+        first = objective if first == -math.inf else first
+        if not objective - last > LEAST_SHARE * (objective - first) + LEAST_GAIN:
+            break
+        last = objective
+        if form.correlated and not form.orientation_varies:
+            _sweep(seen, _precisions(volume, shape), form)
+
+    places = _longest_first(shape, form)
+    for c in range(k):
+        _write(as_parts(out[c], d), volume[c], shape[c], seen.axes[c], places, form)
+
+
+@helper
+def _project(triangles: Matrix, form: Decomposition, old: Array) -> Projection:
+    """On the old axes. A rotation of a component's own, or a first one, is to the eigenvectors."""
+    k, d = len(triangles), form.d
+    seen, has_axes = Projection(np.zeros((k, d, d)), np.zeros((k, d, d))), False
+    for c in range(k):
+        for i in range(d):
+            seen.axes[c, i, i] = 1.0
+            for j in range(i + 1):
+                seen.scatter[c, i, j] = seen.scatter[c, j, i] = triangles[c, at(i, j)]
+    if not form.rotates:
+        return seen
+
+    for c in range(k):
+        axes = turned_axes(as_parts(old[c], d), form)
+        orthonormalise(axes)  # which an extrapolation has left only nearly so
+        has_axes = isfinite(axes[0, 0])
+        if has_axes:
+            _copy(axes, seen.axes[c])
+        to_axes = product(seen.axes[c], form.scale)
+        _copy(product(product(to_axes, seen.scatter[c]), transposed(to_axes)), seen.scatter[c])
+    if form.orientation_varies or not has_axes:
+        ranks = np.empty((k, d))  # any rising precisions will do; unlike ones break ties
+        for c in range(k):
+            for i in range(d):
+                ranks[c, i] = i * math.sqrt(c + k)
+        for _ in range(MOST_SWEEPS):
+            if not _sweep(seen, ranks, form):
+                break
+    return seen
+
+
+@borrowing
+def _sweep(seen: Projection, precision: Matrix, form: Decomposition) -> bool:
+    """Move each pair of axes to where Σ precision · T is least. Whether any had far to go."""
+    k, has_moved = len(precision), False
+    together = 1 if form.orientation_varies else k
+    for start in range(0, k, together):
+        for i in range(form.d):
+            for j in range(i + 1, form.d):
+                first = second = between = 0.0
+                for c in range(start, start + together):
+                    weight = precision[c, j] - (precision[c, i] if form.rotates else 0.0)
+                    first += weight * seen.scatter[c, i, i]
+                    second += weight * seen.scatter[c, j, j]
+                    between += weight * seen.scatter[c, i, j]
+                angle, slope = math.atan2(2 * between, first - second) / 2, -between / first
+                move = move_by(angle if form.rotates else slope, form)
+                has_moved |= first < second or between**2 > UNCORRELATED**2 * abs(first * second)
+                for c in range(start, start + together):
+                    move_rows(seen.axes[c], i, j, move)
+                    move_rows(seen.scatter[c], i, j, move)
+                    move_columns(seen.scatter[c], i, j, move)
+    return has_moved
+
+
+@borrowing
+def _fit_shape(scatter: Cube, volume: Array, form: Decomposition, shape: Matrix) -> None:
+    """In proportion to the SDs along the axes: each component's own, or all of theirs pooled."""
+    k, d = shape.shape
+    for c in range(k):
+        mean = 0.0
+        for i in range(d):
+            if form.shape_varies:
+                shape[c, i] = math.log(scatter[c, i, i]) / 2
+            elif c == 0:
+                pooled = 0.0
+                for other in range(k):
+                    pooled += scatter[other, i, i] * math.exp(-2 * volume[other])
+                shape[c, i] = math.log(pooled) / 2
+            else:
+                shape[c, i] = shape[0, i]
+            mean += shape[c, i] / d
+        for i in range(d):
+            shape[c, i] -= mean
+
+
+@borrowing
+def _fit_volume(
+    scatter: Cube, size: Array, shape: Matrix, form: Decomposition, volume: Array
+) -> float:
+    """The mean square that the shape leaves. Returns Q a row, up to a constant."""
+    k, d = shape.shape
+    all_squares = all_rows = objective = 0.0
+    for c in range(k):
+        squares = 0.0
+        for i in range(d):
+            squares += scatter[c, i, i] * math.exp(-2 * shape[c, i])
+        volume[c] = math.log(squares / (d * size[c])) / 2
+        all_squares, all_rows = all_squares + squares, all_rows + size[c]
+    for c in range(k):
+        if not form.volume_varies:
+            volume[c] = math.log(all_squares / (d * all_rows)) / 2
+        objective -= d * volume[c] * size[c] / all_rows
+    return objective
+
+
+@helper
+def _precisions(volume: Array, shape: Matrix) -> Matrix:
+    precision = np.empty(shape.shape)
+    for c in range(len(shape)):
+        for i in range(shape.shape[1]):
+            precision[c, i] = math.exp(-2 * (volume[c] + shape[c, i]))
+    return precision
+
+
+@borrowing
+def _collapsed(seen: Projection, triangles: Matrix, form: Decomposition) -> int:
+    """The first component whose own spread is rounding error, or that has no rows; else −1."""
+    for c in range(len(triangles)):
+        total = 0.0
+        for i in range(form.d):
+            total += triangles[c, at(i, i)]
+        if not total > (VANISHED if form.volume_varies else -1.0):
+            return c
+        if not form.shape_varies:
+            continue
+        for i in range(form.d):
+            squared_length = 0.0  # of the axis, in whitened units; roughly
+            for j in range(form.d):
+                squared_length += (seen.axes[c, i, j] * form.scale[j, j]) ** 2
+            error = (COLLINEAR * total if form.correlated else 0.0) + VANISHED
+            if not seen.scatter[c, i, i] > error * squared_length:
+                return c
+    return -1
+
+
+@borrowing
+def _keep_all_but(collapsed: int, old: Array, out: Array) -> None:
+    for c in range(len(out)):
+        for i in range(out.shape[1]):
+            out[c, i] = math.nan if c == collapsed else old[c, i]
+
+
+@helper
+def _longest_first(shape: Matrix, form: Decomposition) -> Indices:
+    """Each axis's place. A rotation's chart suits neighbours of like length: see `chart`."""
+    k, d = shape.shape
+    places, length = np.zeros(d, np.int64), np.zeros(d)
+    for i in range(d):
+        for c in range(k):
+            length[i] += shape[c, i] if form.rotates else 0.0
+    for i in range(d):
+        for j in range(i):
+            places[j if length[i] > length[j] else i] += 1
+    return places
+
+
+@helper
+def _write(
+    parts: Parts, volume: float, shape: Array, axes: Matrix, places: Indices, form: Decomposition
+) -> None:
+    parts.volume[0] = volume
+    for i, place in enumerate(places):
+        if place < form.d - 1:
+            parts.shape[place] = shape[i]
+        if form.correlated:
+            for j in range(form.d):
+                parts.axes[place * form.d + j] = axes[i, j]
+    write_factor(parts, form)
+
+
+@borrowing
+def _copy(matrix: Matrix, out: Matrix) -> None:
+    for i in range(len(out)):
+        for j in range(len(out)):
+            out[i, j] = matrix[i, j]

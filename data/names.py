@@ -31,7 +31,12 @@ def are_only_places(names: Sequence[str]) -> bool:
 
 
 def listed(names: Sequence[str]) -> str:
-    shown, more = ", ".join(map(repr, names[:MOST_NAMES_LISTED])), len(names) - MOST_NAMES_LISTED
+    return first_few(list(map(repr, names)), MOST_NAMES_LISTED)
+
+
+def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """Such as "a, b and 3 more"."""
+    shown, more = separator.join(items[:most]), len(items) - most
     return f"{shown} and {more:,} more" if more > 0 else shown
 
 

@@ -25,7 +25,6 @@ from mixcheck.em.rows import Rows
 from mixcheck.em.terms import Product
 
 MOST_COMPONENTS = 50
-NEWTON_WORK = 200  # multiplications a row and a component, for a term's logs and derivatives
 SAME_WEIGHT = 1e-3  # a given weight this close to a held one is taken for it
 
 
@@ -165,8 +164,7 @@ class Mixture:
 
     @property
     def work_a_row(self) -> int:
-        newton_terms = sum(term.kernels.may_overshoot for term in self.product.terms)
-        return work_a_row(self.k, self.product.width) + self.k * newton_terms * NEWTON_WORK
+        return work_a_row(self.k, self.product.width, self.product.may_overshoot)
 
     @property
     def pass_work(self) -> int:

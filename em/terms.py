@@ -210,6 +210,10 @@ class Product:
 
     # The engine
 
+    @property
+    def may_overshoot(self) -> bool:
+        return any(term.kernels.may_overshoot for term in self.terms)
+
     @cached_property
     def problem(self) -> Problem:
         return self.problem_on(self.rows)
@@ -229,7 +233,7 @@ class Product:
             counts=counts_in_blocks(len(rows.values), rows.counts),
             terms=pack_each(compiled),
             n_sums=n_sums,
-            may_overshoot=any(term.kernels.may_overshoot for term in self.terms),
+            may_overshoot=self.may_overshoot,
             hold_weights=False,
             priors=NO_PRIORS,
             concentration=0.0,

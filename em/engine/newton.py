@@ -31,7 +31,7 @@ call_add_derivatives = caller(ADD_DERIVATIVES)
 
 LONGEST_STEP = 1.0  # or the parameter's own size, if that is more
 LEAST_CURVATURE = 1e-300
-FOOTHOLD = 1e-4  # in log-likelihood
+FOOTHOLD = 1e-4  # a gain in log-likelihood, or a tally of rows, from which EM goes on by itself
 EXPONENTIAL = 0.01  # how close, relatively, the slope and curvature of c · eᵘ are
 
 

@@ -39,6 +39,7 @@ THREADS_FROM = 200_000  # work a pass; on less, threads that each run EM mostly 
 PART_WORK = 8_000_000  # multiplications that are worth handing to a thread
 MOST_PAIRS_OF_PARTS = 16  # pairs, so that two cores finish together
 SOFTMAX_WORK = 22  # multiplications, for one row and one component
+NEWTON_WORK = 200  # likewise, for the logs and derivatives of a family with no closed M-step
 
 
 @borrowing
@@ -136,14 +137,14 @@ def expected_by(term: CompiledTerm, theta: Unconstrained, statistics: Statistics
     return Expected(components, statistics.size, sums, term.settings)
 
 
-def work_a_row(k: int, width: int) -> int:
+def work_a_row(k: int, width: int, may_overshoot: bool) -> int:
     """Roughly, the multiplications that one row costs K components of `width` parameters."""
-    return k * (2 * width + SOFTMAX_WORK)
+    return k * (2 * width + SOFTMAX_WORK + (NEWTON_WORK if may_overshoot else 0))
 
 
 def work(problem: Problem, theta: Unconstrained) -> int:
     """Roughly, the multiplications in one E-step."""
-    return problem.counts.size * work_a_row(*theta.components.shape)
+    return problem.counts.size * work_a_row(*theta.components.shape, problem.may_overshoot)
 
 
 def parallel_e_step(problem: Problem, theta: Unconstrained) -> tuple[float, Statistics]:

@@ -70,7 +70,6 @@ class Newton(NamedTuple):
             newton.score,
             newton.n_sums(len(kinds)),
             pack(settings),
-            may_overshoot=True,
         )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mixcheck.data import Indices
+from mixcheck.data.names import first_few
 from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.families.family import Finding
 from mixcheck.em.mixture import Mixture
@@ -119,9 +120,7 @@ def _boundary(mixture: Mixture, theta: Unconstrained) -> list[Finding]:
     if not len(places := np.flatnonzero(mixture.on_boundary(theta))):
         return []
     values = mixture.flatten(mixture.constrain(theta))
-    listed = " and ".join(f"{mixture.names[i]} = {values[i]:g}" for i in places[:MOST_NAMED])
-    if len(places) > MOST_NAMED:
-        listed += f", and {len(places) - MOST_NAMED:,} more"
+    listed = first_few([f"{mixture.names[i]} = {values[i]:g}" for i in places], MOST_NAMED)
     message = (
         f"{listed}: on the edge of its range an estimate has no standard error, and a posterior "
         "always lies inside the edge. Quote the posterior's interval."

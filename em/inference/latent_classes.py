@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, entr, rel_entr
 
 from mixcheck.data import Array
+from mixcheck.data.names import first_few
 from mixcheck.em.engine.blocks import pieces
 from mixcheck.em.engine.state import Unconstrained
 from mixcheck.em.families.family import Finding
@@ -161,11 +162,11 @@ def dependent_pairs(pairs: list[Pair], k: int) -> Iterator[Finding]:
         return
     named = [
         f"{pair.first!r} and {pair.second!r} (χ² {pair.chi_squared:,.1f} on {pair.df} df)"
-        for pair in failed[:MOST_NAMED]
+        for pair in failed
     ]
-    more = f"; and {len(failed) - MOST_NAMED:,} more" if len(failed) > MOST_NAMED else ""
     yield Finding(
         "poor-fit",
-        f"The classes don't make these items independent: {'; '.join(named)}{more}. Try K={k + 1}. "
-        "If two of them ask nearly the same thing, leave one out, or join them in one item.",
+        f"The classes don't make these items independent: {first_few(named, MOST_NAMED, '; ')}. "
+        f"Try K={k + 1}. If two of them ask nearly the same thing, leave one out, or join them in "
+        "one item.",
     )

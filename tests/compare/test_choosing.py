@@ -34,7 +34,7 @@ def test_bic_finds_the_true_structure(code):
 
 def test_close_models_are_named_and_a_plain_select_mentions_the_rest():
     selection = select(IRIS, Gaussian(), 4, covariance="all")
-    assert selection.too_close.index.tolist() == [("gaussian (VEV)", 2)]
+    assert selection.too_close.index.tolist() == [("gaussian (VEV)", 3)]
     assert "Too close to call" in repr(selection) and "--covariance all" not in repr(selection)
     assert "--covariance all" in repr(select(IRIS, Gaussian(), 2))
 

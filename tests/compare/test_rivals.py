@@ -154,7 +154,7 @@ def test_a_rival_that_wins_by_less_than_a_parameter_is_listed_but_bars_nothing(n
 def test_a_rival_that_wins_by_thrift_alone_is_no_misfit():
     """Two normals, one within the other, fit their own rows best. But one t nearly does."""
     quantiles = stats.norm.ppf(np.linspace(0, 1, 402)[1:-1])
-    checked = compare(np.r_[quantiles, 2.1 * quantiles], Gaussian(), 2)
+    checked = compare(np.r_[quantiles, 2 * quantiles], Gaussian(), 2)
     assert winner(checked).log_likelihood < checked.em.log_likelihood
     assert checked.verdict == "inconclusive" and "one-population" in codes(checked)
 

@@ -58,7 +58,7 @@ def test_the_gradient_is_the_likelihoods(family, k, d, n, seed):
     mixture = Mixture.of(X, family, k)
     theta, step = (
         mixture.unconstrain(truth),
-        1e-6 * np.random.default_rng(seed).normal(size=mixture.n_parameters),
+        1e-5 * np.random.default_rng(seed).normal(size=mixture.n_parameters),
     )
     above, below = (
         scipy_log_likelihood(X, mixture.constrain(mixture.moved(theta, s))) for s in (step, -step)

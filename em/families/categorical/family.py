@@ -10,6 +10,7 @@ import numpy as np
 
 from mixcheck.data import Array, Indices, InputError, Observations
 from mixcheck.data.levels import MOST_LEVELS, level_key, recoded
+from mixcheck.data.names import first_few
 from mixcheck.data.observations import Levels
 from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.categorical import kernels
@@ -185,9 +186,8 @@ class Categorical(Family):
                 lone.append(f"{data.levels[name][place]!r} in {name!r} at {data.where(row)}")
         if not lone:
             return []
-        more = f"; and {len(lone) - MOST_NAMED:,} more" if len(lone) > MOST_NAMED else ""
         return [
-            f"Check for typos, as these levels occur once: {'; '.join(lone[:MOST_NAMED])}{more}."
+            f"Check for typos, as these levels occur once: {first_few(lone, MOST_NAMED, '; ')}."
         ]
 
     def findings(self, parameters: Parameters, data: Observations) -> list[Finding]:

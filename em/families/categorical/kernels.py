@@ -18,13 +18,11 @@ from mixcheck.em.engine.kernels import Block, Expected
 from mixcheck.em.engine.native.compiled import IntegerVector, borrowing, helper
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.vectormath import exp, log
+from mixcheck.em.engine.newton import FOOTHOLD
 from mixcheck.em.families.parameters import BOUNDARY
 
 NO_ANSWER = -1
 NEVER = math.exp(-BOUNDARY)  # the least probability, which reads as 0
-# A step of EM only multiplies a probability, so from near 0 it gains too little to be noticed, and
-# the loop would stop short. A tally that is growing is therefore lifted to so many rows.
-FOOTHOLD = 1e-4
 
 
 class Items(NamedTuple):
@@ -142,6 +140,7 @@ def maximise(expected: Expected, out: Array) -> None:
                     out[k, place] = log_p[place]
                     continue
                 p = tallies[place] / answered
+                # A step only multiplies p, so from near 0 it would gain too little to be noticed.
                 if tallies[place] < FOOTHOLD and p > exp(log_p[place]) and answered >= 1:
                     p = FOOTHOLD / answered
                 out[k, place] = -BOUNDARY if p < NEVER else math.log(p)

@@ -212,3 +212,19 @@ def memory(rows: int, most_times: float) -> Iterator[Line]:
         goal(f"under {most_times:g}×", times < most_times),
         Check(run.value.converged, "converged" if run.value.converged else "not converged"),
     )
+
+
+def predict_memory(rows: int, most_times: float) -> Iterator[Line]:
+    data = gaussians(rows, d=3, k=10)
+    result = fit(data.values[:20_000], data.family, data.k, start=data.truth)
+    expected = result.predict_proba(data.values[:100_000]).argmax(axis=1)
+    run = with_peak(lambda: result.predict(data.values))
+    times = run.peak / run.value.nbytes
+    yield Line(
+        f"Memory that `predict` adds, {data.size}",
+        f"{megabytes(run.peak)} in {duration(run.seconds)}",
+        f"its result {megabytes(run.value.nbytes)}",
+        f"{figure(times)}× its result",
+        goal(f"under {most_times:g}×", times < most_times),
+        Check(bool((run.value[: len(expected)] == expected).all()), "labels are the likeliest"),
+    )

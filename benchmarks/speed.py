@@ -6,8 +6,9 @@ The exit status is 1 if two answers differ. A missed target is only reported.
 import argparse
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from mixcheck.data.progress import silence
+from mixcheck.data import observe, silence
 
 from benchmarks.em_rows import (
     class_fit,
@@ -16,6 +17,7 @@ from benchmarks.em_rows import (
     deaths,
     gaussian_fit,
     memory,
+    predict_memory,
     step,
     step_with_gaps,
     watermelon,
@@ -34,7 +36,10 @@ from benchmarks.samples import (
     wide_coins,
     wide_events,
 )
+from benchmarks.select_rows import FOUR, selection
 from benchmarks.wider_rows import overdispersed_fit, student_step
+
+WINE = Path(__file__).parents[1] / "tests" / "real" / "wine.csv"
 
 
 def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
@@ -57,6 +62,11 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
         "fit-wide-coins": lambda: overdispersed_fit(wide_coins(n(100_000)), target=10),
         "fit-wide-events": lambda: overdispersed_fit(wide_events(n(100_000)), target=10),
         "deaths": lambda: deaths(most_steps=100),
+        "select-all": lambda: selection("5 columns, K=4", gaussians(n(5000), 5, 4).values, 2),
+        "select-four": lambda: selection(
+            "5 columns, K=4", gaussians(n(5000), 5, 4).values, 2, FOUR
+        ),
+        "select-wine": lambda: selection("wine", observe(WINE).values, 2),
         "draws-gaussian": lambda: gaussian_draws(n(3000), by_hand=8, bayesm=5),
         "draws-gaussian-large": lambda: gaussian_draws(n(30_000), by_hand=12, bayesm=7),
         "draws-coins": lambda: draws_of(coins(n(3000)), by_hand=6),
@@ -68,6 +78,7 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
         "process-faithful": lambda: whole_process("faithful", warm=2, cold=1),
         "process-coins": lambda: whole_process("coins", warm=2, cold=1),
         "memory": lambda: memory(n(10_000_000), most_times=3),
+        "predict-memory": lambda: predict_memory(n(14_000_000), most_times=2),
         "compare-gaussian": lambda: large_compare(gaussians(n(100_000)), most_gigabytes=2),
         "compare-coins": lambda: large_compare(coins(n(1_000_000)), most_gigabytes=2),
     }

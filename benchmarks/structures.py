@@ -14,9 +14,8 @@ from mixcheck.em import Gaussian
 from benchmarks.measuring import best_of
 from benchmarks.r_peers import run_r
 from benchmarks.real_data import CASES, FULL, Case, complete_rows
+from benchmarks.select_rows import SAME_BIC
 from benchmarks.verdicts import print_table
-
-SAME_BIC = 0.1
 
 
 def _case(package: str, data: str, columns: str) -> Case:

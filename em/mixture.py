@@ -187,8 +187,17 @@ class Mixture:
     def likeliest(self, theta: Unconstrained, values: Array | None = None) -> Indices:
         """The likeliest component of each of the distinct `rows`, or of others."""
         values = self.rows.values if values is None else values
-        parts = (self.memberships(theta, values[piece]) for piece in pieces(len(values)))
-        return np.concatenate([part.responsibilities.argmax(axis=1) for part in parts])
+        labels = np.empty(len(values), np.intp)
+        for piece in pieces(len(values)):  # so that no rows × K array is held
+            labels[piece] = self.memberships(theta, values[piece]).responsibilities.argmax(axis=1)
+        return labels
+
+    def log_density(self, theta: Unconstrained, values: Array) -> Array:
+        """Of each of these rows."""
+        log_density = np.empty(len(values))
+        for piece in pieces(len(values)):
+            log_density[piece] = self.memberships(theta, values[piece]).log_density
+        return log_density
 
     def degenerate(self, run: EMRun) -> NDArray[np.bool_]:
         """Which components, at a run's end, are collapsing or describe an accident of few rows.

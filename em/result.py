@@ -239,7 +239,7 @@ class Fit:
 
     @property
     def labels(self) -> Indices:
-        return self.responsibilities.argmax(axis=1)
+        return self.mixture.likeliest(self.theta, self.data.values)
 
     def read_rows(self, X: Any, **reading: Any) -> Observations:
         """New rows, with the fitted columns: by name where X has names, else by position."""
@@ -275,12 +275,11 @@ class Fit:
 
     def predict(self, X: Any, **reading: Any) -> Indices:
         """Each new row's likeliest component. The arguments are those of `predict_proba`."""
-        return self.predict_proba(X, **reading).argmax(axis=1)
+        return self.mixture.likeliest(self.theta, self.read_rows(X, **reading).values)
 
     def log_density(self, X: Any, **reading: Any) -> Array:
         """Each new row's log-density. The arguments are those of `predict_proba`."""
-        values = self.read_rows(X, **reading).values
-        return self.mixture.memberships(self.theta, values).log_density
+        return self.mixture.log_density(self.theta, self.read_rows(X, **reading).values)
 
     def reordered(self, order: ArrayLike) -> "Fit":
         """The same fit, in which component j is this one's order[j]."""

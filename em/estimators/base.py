@@ -22,7 +22,6 @@ from mixcheck.em import (
     simulate,
 )
 from mixcheck.em.engine.loop import MAX_ITER
-from mixcheck.em.engine.memberships import Memberships
 from mixcheck.em.estimate import Estimate
 from mixcheck.em.result import Recorded
 
@@ -135,13 +134,13 @@ class MixtureEstimator(DensityMixin, BaseEstimator, ABC):
         levels = {names[place]: labels for place, labels in data.levels_by_place.items()}
         return observe(replace(data, columns=names, levels=levels), **self._reading())
 
-    def _evaluate(self, X: ArrayLike) -> Memberships:
+    def _new_rows(self, X: ArrayLike) -> Array:
         """scikit-learn has already matched the columns."""
         check_is_fitted(self, "result_")
         result, data = self.result_, self._observe(X)
         if data.columns == result.data.columns:  # the fit has settled what these hold
             data = replace(data, roles=result.data.roles)
-        return result.mixture.memberships(result.theta, result.family.resolve(data).values)
+        return result.family.resolve(data).values
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Fit by EM. A degenerate, unconverged or unsettled fit gives a `ConvergenceWarning`."""
@@ -170,15 +169,18 @@ class MixtureEstimator(DensityMixin, BaseEstimator, ABC):
 
     def predict(self, X: ArrayLike) -> Indices:
         """Each row's likeliest component."""
-        return self.predict_proba(X).argmax(axis=1)
+        values = self._new_rows(X)
+        return self.result_.mixture.likeliest(self.result_.theta, values)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """(rows, K): the probability that each row came from each component."""
-        return self._evaluate(X).responsibilities
+        values = self._new_rows(X)
+        return self.result_.mixture.memberships(self.result_.theta, values).responsibilities
 
     def score_samples(self, X: ArrayLike) -> Array:
         """Each row's log-density."""
-        return self._evaluate(X).log_density
+        values = self._new_rows(X)
+        return self.result_.mixture.log_density(self.result_.theta, values)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """The mean log-density of the rows."""

@@ -89,7 +89,7 @@ def _outliers(mixture: Mixture, theta: Unconstrained, component: int, rows: Indi
     are_few = len(rows) <= max(mixture.d + 1, MOST_OUTLIERS)
     if mixture.k == 1 or not are_few or len(rows) == len(mixture.data.values):
         return ""
-    log_density = mixture.memberships(theta.without(component)).log_density
+    log_density = mixture.log_density(theta.without(component), mixture.data.values)
     if log_density[rows].max() > np.quantile(np.delete(log_density, rows), LOWEST_ROWS) - OUTLYING:
         return ""
     return (

@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 from scipy.linalg import expm
 from scipy.optimize import minimize
-from scipy.special import softmax
-from support import REAL, problem, scipy_log_densities
+from scipy.special import logsumexp, softmax
+from support import REAL, problem, scipy_log_densities, with_gaps
 
 from mixcheck.data import InputError, observe
 from mixcheck.em import STRUCTURES, Gaussian, StudentT, fit
@@ -107,6 +107,21 @@ def test_a_component_that_collapses_is_named(code):
     start = {"mean": [X[0], X[-10]], "covariance": [9 * np.eye(2)] * 2}
     result = fit(X, Gaussian(code), 2, start=start)
     assert result.degenerate and "Component 1 rests on the 20 rows" in result.findings[0].message
+
+
+@pytest.mark.parametrize("family", [Gaussian("VEI"), Gaussian("EVV"), StudentT("VVE")], ids=repr)
+def test_with_missing_cells_em_ends_where_the_likelihood_is_level(family):
+    result = fit(with_gaps(problem(family, d=3, n=300)[0], 0.15), family, 2)
+    mixture, values = result.mixture, result.data.values
+
+    def log_likelihood(step):
+        parameters = mixture.constrain(mixture.moved(result.theta, step))
+        each = family.scipy_log_density(parameters, values)
+        return logsumexp(each, b=parameters["weight"][:, None], axis=0).sum()
+
+    steps = 1e-5 * np.eye(result.n_parameters)
+    assert log_likelihood(0 * steps[0]) == approx(result.log_likelihood, rel=1e-10)
+    assert max(abs(log_likelihood(s) - log_likelihood(-s)) for s in steps) / 2e-5 < 1e-2
 
 
 def test_the_four_names_are_four_of_the_codes():

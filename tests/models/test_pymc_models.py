@@ -19,6 +19,7 @@ from support import (
 )
 
 from mixcheck.em import Binomial, Gaussian, Mixture, StudentT
+from mixcheck.em.engine.charts import derive
 from mixcheck.em.engine.loop import run_em
 from mixcheck.em.inference.information import gradient
 from mixcheck.models import GaussianPrior, build_model, prior_for, sample
@@ -108,7 +109,7 @@ def test_the_models_gradient_vanishes_at_the_map(family):
     assert abs(slope(point_of(model, truth))).max() > 0.1
 
 
-@pytest.mark.parametrize("family", [*EVERY_FAMILY, *OTHER_STRUCTURES, StudentT("VEV")], ids=repr)
+@pytest.mark.parametrize("family", [*EVERY_FAMILY, Gaussian("EVV"), StudentT("VEV")], ids=repr)
 def test_the_stored_log_prior_is_pymcs_without_the_jacobian(family):
     X, prior = problem(family, d=3, n=60)[0].round(), OTHER_PRIORS[family.name]
     idata, model = (
@@ -124,6 +125,22 @@ def test_the_stored_log_prior_is_pymcs_without_the_jacobian(family):
         stored = idata["sample_stats"]["total_log_prior"].values[0, draw]
         gaps.append(log_prior(point_of(model, parameters)) - stored)
     assert np.ptp(gaps) < 1e-7
+
+
+@pytest.mark.parametrize("family", OTHER_STRUCTURES, ids=repr)
+def test_each_structure_has_pymcs_likelihood_and_posterior(family):
+    """For rotations, but for the measure of the axes, which the test of the samplers holds."""
+    X, rng, gaps = problem(family, 3, 3, n=40)[0].round(), np.random.default_rng(1), []
+    model, mixture = build_model(X, family, 3), Mixture.of(X, family, 3)
+    logps = model.compile_fn([model.observedlogp, model.logp()], inputs=model.value_vars)
+    for _ in range(3):
+        parameters = random_parameters(family, 3, 3, rng)
+        theta = mixture.unconstrain(parameters)
+        observed, total = logps(point_of(model, parameters))
+        assert observed == approx(mixture.log_likelihood(theta), rel=1e-10)
+        ours = run_em(prior_for(family).added_to(mixture), theta, 0).objective
+        gaps.append(total - ours - derive(mixture.product.charts, theta))
+    assert np.ptp(gaps) < 1e-8
 
 
 def test_the_items_prior_is_scipys_dirichlets():

@@ -7,7 +7,7 @@ import xarray as xr
 from pytest import approx
 from scipy import stats
 from scipy.special import softmax
-from support import EVERY_FAMILY, OTHER_STRUCTURES, codes, problem, scipy_log_likelihood
+from support import EVERY_FAMILY, codes, problem, scipy_log_likelihood
 
 from mixcheck.compare import KernelError, compare, load
 from mixcheck.compare.draws.two_samplers import compare_samplers
@@ -38,9 +38,9 @@ def test_pymc_and_the_fast_sampler_draw_from_one_posterior(family):
     assert spread(by_pymc) == approx(spread(fast), rel=0.12)
 
 
-@pytest.mark.parametrize("family", OTHER_STRUCTURES, ids=repr)
-def test_each_structures_posterior_is_its_pymc_models(family):
-    """On few rows in three columns, so that the prior matters, and every kind of turn."""
+@pytest.mark.parametrize("family", [Gaussian("VVE"), Gaussian("VEV")], ids=repr)
+def test_a_posterior_of_rotations_is_its_pymc_models(family):
+    """The two have unlike coordinates, so no density can show it. Few rows let the prior matter."""
     X = problem(family, d=3, n=40)[0].round(1)
     fast, by_pymc = (compare(X, family, 2, sampler=name, draws=1000) for name in ("fast", "pymc"))
     gap = fast.table["mean"] - by_pymc.table["mean"]

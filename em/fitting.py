@@ -29,8 +29,8 @@ from mixcheck.em.streams import stream
 logger = logging.getLogger("mixcheck.em")
 
 MOST_STEPS, MOST_STARTS = 10_000_000, 100_000
-ROUGH, SKETCHY = 1e6, 1e7  # times the usual tolerance
-SKETCH_STARTS = 2
+ROUGH = 1e6  # times the usual tolerance
+SKETCH_STARTS, SKETCH_ROWS, SKETCH_STEPS, SKETCH_GAIN_A_ROW = 2, 1000, 25, 1e-4
 TOLERANCE_ROWS = 10_000  # above so many, the tolerance grows with the rows
 
 
@@ -138,9 +138,9 @@ def sketch(
     They are the labels that the fits in `like` give, which are of other families. Without those,
     they are fresh ones and the splits of a `smaller` fit.
     """
-    tol = SKETCHY * usual_tolerance(mixture)
-    search = _search(mixture, seed, MAX_ITER, tol, accelerate=True)
-    space = search.space_on(search.sample())
+    tol = SKETCH_GAIN_A_ROW * mixture.data.n_obs
+    search = _search(mixture, seed, SKETCH_STEPS, tol, accelerate=True)
+    space = search.space_on(search.sample(SKETCH_ROWS))
     starts = [space.start_from(fit.mixture.likeliest(fit.theta, space.rows.values)) for fit in like]
     if not like:
         starts += [space.fresh_start(number, search.rng) for number in range(SKETCH_STARTS)]

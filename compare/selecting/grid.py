@@ -4,7 +4,7 @@ Every model is first sketched, from a few starts and from its neighbours' fits. 
 get a short search, whose result their neighbours try too. The winner gets the full one.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,6 +13,7 @@ from mixcheck.data.progress import progress, silence
 from mixcheck.data.validation import whole_number
 from mixcheck.em import Family, Fit, Mixture
 from mixcheck.em.engine.native.threads import spread
+from mixcheck.em.engine.steps import THREADS_FROM
 from mixcheck.em.fitting import fit_mixture, improved, rough_fit, sketch, usual_tolerance
 from mixcheck.em.search.search import thorough
 
@@ -20,6 +21,7 @@ type Model = tuple[Family, int]  # and its K
 
 SAME_BIC = 1e-3
 LEADERS = 2  # at each K, whose labels the other families start from
+LEAST_REACH = 200.0  # they do so if they are within this of the best BIC, or within 1 a row
 MOST_SEARCHED, CONTENDING = 8, 30.0  # of several families: this many, if within this of the best
 POLISH_STEPS, POLISH_TOLERANCE = 500, 1e3  # the second is times the usual tolerance
 
@@ -64,7 +66,8 @@ class Grid:
 
     @property
     def in_order(self) -> list[Fit]:
-        return [self.fits[mixture.family, mixture.k] for mixture in self.mixtures]
+        models = ((mixture.family, mixture.k) for mixture in self.mixtures)
+        return [self.fits[model] for model in models if model in self.fits]
 
     @property
     def best(self) -> Fit:
@@ -77,8 +80,9 @@ class Grid:
         model = fit.family, fit.k
         self.fits[model] = min(self.fits.get(model, fit), fit, key=_rank)
 
-    def _keep_each[T](self, make: Callable[[T], Fit], items: Iterable[T]) -> None:
-        for fit in list(spread(make, items)):
+    def _keep_each(self, make: Callable[[Mixture], Fit], mixtures: list[Mixture]) -> None:
+        is_heavy = any(mixture.pass_work > THREADS_FROM for mixture in mixtures)
+        for fit in list((spread if is_heavy else map)(make, mixtures)):
             self._keep(fit)
 
     def _smaller(self, mixture: Mixture) -> Fit | None:
@@ -95,7 +99,8 @@ class Grid:
         """Start the other families of their K from these fits' labels."""
         k, like = leaders[0].k, [fit for fit in leaders if not fit.degenerate]
         if like and k > 1:
-            others = [fit.mixture for fit in self.fits.values() if fit.k == k]
+            reach = self.best.bic + max(LEAST_REACH, like[0].data.n_obs)
+            others = [fit.mixture for fit in self.fits.values() if fit.k == k and fit.bic < reach]
             self._keep_each(partial(sketch, seed=self.seed, like=like), others)
 
     def _search(self, mixture: Mixture) -> None:

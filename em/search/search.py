@@ -27,7 +27,7 @@ WALKS_AT_ONCE = 2
 WALKS_A_FIND = 5  # a best that is rarely found may hide a rarer one, so it must be found more often
 FOUND_AGAIN = 0.5  # a walk has found the best if it ends within this log-likelihood of it
 FINALISTS, CONTENDING = 4, 10.0  # this many are finished, if within this of the best
-TRIAL_STEPS = 6
+TRIAL_STEPS, MOST_TRIED = 3, 3  # of each start; and the starts that go on, if they are ruled out
 STEPS_TO_COLLAPSE = 5  # from the brink
 MOST_EFFORT = 1000
 MOST_PROPER, MOST_RULED_OUT = 60, 20  # optima that are kept
@@ -80,11 +80,14 @@ class Search:
     def from_best_of(self, space: SearchSpace, starts: list[Unconstrained]) -> Found:
         """Take a few steps from each start, and go on from the one that is then ahead."""
         trials = [space.objective.run(start, TRIAL_STEPS) for start in starts]
-        for trial in sorted(trials, key=lambda run: -np.nan_to_num(run.objective, nan=-np.inf)):
+        trials.sort(key=lambda run: np.inf if run.collapsed_at else -run.objective)
+        for trial in trials[:MOST_TRIED]:
             run = space.run(trial.theta)
             if not self.objective.rules_out(run):
                 break
-        return Found(self._finish(space, [EndPoint(run, starts=1)]), settled=True)
+        if space.thinning > 1:
+            run = self.objective.run(run.theta, self.objective.max_iter)
+        return Found([EndPoint(run, starts=1)], settled=True)
 
     def until_settled(self, plan: Plan, smaller: Unconstrained | None = None) -> Found:
         """Walk within the plan's budget. `smaller` is a fit of one component fewer, to split."""
@@ -102,10 +105,10 @@ class Search:
             optima = self._finish(whole, optima + more)
         return Found(optima, settled)
 
-    def sample(self) -> Rows:
+    def sample(self, least: int = SEARCH_ROWS) -> Rows:
         """The rows to search: all of them, or a few thousand that stand for all."""
         mixture = self.mixture
-        size = max(SEARCH_ROWS, ROWS_A_MEAN * mixture.k * (len(mixture.data.columns) + 1))
+        size = max(least, ROWS_A_MEAN * mixture.k * (len(mixture.data.columns) + 1))
         seed = int(self.rng.integers(2**62))
         return mixture.product.subsample(size, seed)
 

@@ -9,6 +9,7 @@ from mixcheck.compare.estimates import read_estimate
 from mixcheck.data import InputError
 from mixcheck.em import Fit, Gaussian, Parameters
 from mixcheck.em.engine.state import Unconstrained
+from mixcheck.em.families.gaussian.structures import VARIES
 from mixcheck.em.fitting import fit_mixture
 
 LEAST_LOSS = 1.0  # how far a fault's log-likelihood is below the oracle's
@@ -46,7 +47,7 @@ def collapsed_component(oracle: Fit, rng: Generator) -> Parameters | None:
     rest = fit_mixture(mixture.with_k(oracle.k - 1), oracle.theta.without(lost))
     fault = {name: np.concatenate([v, v[:1]]) for name, v in rest.parameters.items()}
     fault["weight"][-1] = 1e-6
-    if isinstance(mixture.family, Gaussian) and not mixture.family.covariance.shared:
+    if isinstance(mixture.family, Gaussian) and mixture.family.covariance.volume == VARIES:
         complete_rows = oracle.data.values[~np.isnan(oracle.data.values).any(axis=1)]
         fault["weight"][-1], fault["mean"][-1] = 1 / oracle.data.n_obs, rng.choice(complete_rows)
         fault["covariance"][-1] *= 1e-8

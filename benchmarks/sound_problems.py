@@ -24,13 +24,16 @@ from mixcheck.em import (
     Poisson,
     StudentT,
 )
-from mixcheck.em.families.gaussian.structures import COVARIANCES
-from mixcheck.em.families.parameters import FIXED
+from mixcheck.em.families.gaussian.structures import COVARIANCES, STRUCTURES
+from mixcheck.em.families.parameters import FIXED, Units
 from mixcheck.models import prior_for
 
 KINDS = ("binomial", "poisson", *COVARIANCES)
 KINDS_WITH_ITEMS = ("categorical", "mixed")
 WIDER_KINDS = ("beta-binomial", "negative-binomial", "student-t")
+OTHER_STRUCTURES = tuple(
+    code for code, own in STRUCTURES.items() if own not in COVARIANCES.values()
+)
 AT_THE_BOUNDARY = 0.2  # the chance of a dispersion of 0, or an infinite df
 NEVER = 0.02  # a level with a lower chance than this gets none at all
 LEAST_ROWS, ROWS_A_PARAMETER, LEAST_RECALL = 40, 10, 0.9
@@ -81,7 +84,11 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
         roots = rng.normal(size=(k, d, d + 3)) * 2 ** rng.uniform(-1, 1, (k, 1, 1))
         spread = (roots @ roots.mT / (d + 3))[: 1 if family.covariance.shared else k]
         covariance = np.broadcast_to(family.covariance.constrain(spread), (k, d, d))
-        unit = np.ones(d) * 10 ** rng.uniform(-4, 4, 1 if family.covariance.isotropic else d)
+        if family.covariance.is_decomposed:  # the nearest that it allows
+            matrices, units = family.parameters["covariance"], Units.identity(d)
+            covariance = matrices.constrain(matrices.unconstrain(covariance, units), units)
+        has_one_unit = family.covariance.isotropic or family.covariance.rotates
+        unit = np.ones(d) * 10 ** rng.uniform(-4, 4, 1 if has_one_unit else d)
         mean = rng.normal(size=(k, d)) * rng.uniform(1, 6) + rng.uniform(-100, 100, d)
         truth |= {"mean": mean * unit, "covariance": covariance * np.outer(unit, unit)}
     return Cell(kind, truth, 5000, family, prior_for(family), trials=trials)

@@ -53,9 +53,11 @@ def main() -> None:
         size = f"{len(values):,} × {values.shape[1]}"
         mine = f"{best.family.covariance.code}, {best.k}", f"{best.bic:,.1f}"
         peer = f"{theirs.value['model']}, {theirs.value['k']}", f"{theirs.value['bic']:,.1f}"
+        peer += (f"{theirs.value['smallest']:.0f}",)
         speed = f"{theirs.seconds / ours.seconds:.2g}"
         rows.append([name, size, *mine, *peer, f"{gains[-1]:z,.1f}", speed])
-    print_table(["Data", "Size", "Ours", "BIC", "mclust", "BIC", "We gain", "Times faster"], rows)
+    models = "Ours", "BIC", "mclust's", "BIC", "Rows in its least component"
+    print_table(["Data", "Size", *models, "We gain", "Times faster"], rows)
     better, worse = sum(g > SAME_BIC for g in gains), sum(g < -SAME_BIC for g in gains)
     print(f"Of {len(gains)}, our BIC is better in {better} and worse in {worse}.")
 

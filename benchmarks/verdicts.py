@@ -26,11 +26,18 @@ from benchmarks.planted_faults import planted
 from benchmarks.sound_problems import (
     KINDS,
     KINDS_WITH_ITEMS,
+    OTHER_STRUCTURES,
     WIDER_KINDS,
     varied_problem,
     well_posed_cell,
 )
-from benchmarks.wrong_models import WRONG_AND_WIDER, WRONG_MODELS, WRONG_WITH_ITEMS, wrong_model
+from benchmarks.wrong_models import (
+    WRONG_AND_WIDER,
+    WRONG_MODELS,
+    WRONG_STRUCTURES,
+    WRONG_WITH_ITEMS,
+    wrong_model,
+)
 
 PARTS = ("faults", "sound", "wrong", "coins")
 
@@ -44,6 +51,7 @@ SETS = {
     "numbers": ProblemSet(KINDS, WRONG_MODELS),
     "items": ProblemSet(KINDS_WITH_ITEMS, WRONG_WITH_ITEMS),
     "wider": ProblemSet(WIDER_KINDS, WRONG_AND_WIDER),
+    "structures": ProblemSet(OTHER_STRUCTURES, WRONG_STRUCTURES),
 }
 
 

@@ -20,7 +20,7 @@ from mixcheck.em import (
     StudentT,
 )
 
-from benchmarks.sound_problems import WIDER_KINDS, well_posed_cell
+from benchmarks.sound_problems import OTHER_STRUCTURES, WIDER_KINDS, well_posed_cell
 
 FEWEST_ROWS, MOST_ROWS = 500, 5000
 
@@ -155,6 +155,16 @@ def underdispersed_as_negative_binomial(rng: Generator, n: int) -> Model:
     return underdispersed_counts(rng, n)[0], NegativeBinomial(), 1
 
 
+def too_few_structured_clusters(rng: Generator, n: int) -> Model:
+    return _one_component_short(rng, n, str(rng.choice(OTHER_STRUCTURES)))
+
+
+def unequal_spreads_as_equal_volumes(rng: Generator, n: int) -> Model:
+    rows, _, k = unequal_spreads_as_tied(rng, n)
+    return rows, Gaussian(str(rng.choice(["EVI", "EVE", "EEV", "EVV"]))), k
+
+
+WRONG_STRUCTURES = (too_few_structured_clusters, unequal_spreads_as_equal_volumes)
 WRONG_AND_WIDER = (
     too_few_wide_components,
     an_arc_as_student_t,

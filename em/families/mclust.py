@@ -32,15 +32,21 @@ class Mclust(NamedTuple):
 
     def other_objective(self, n_obs: int, log_likelihood: float) -> str:
         """Given what its parameters score on our rows: what else it may have maximised."""
-        if abs(log_likelihood - self.log_likelihood) > SAME_LIKELIHOOD_A_ROW * n_obs or (
-            n_obs != self.n_obs
-        ):
+        gap_a_row = abs(log_likelihood - self.log_likelihood) / n_obs
+        if n_obs != self.n_obs or gap_a_row > SAME_LIKELIHOOD_A_ROW:
             return (
                 f"mclust gave it a log-likelihood of {self.log_likelihood:,.2f} on {self.n_obs:,} "
                 f"rows, and it has {log_likelihood:,.2f} on these {n_obs:,}. Give the rows that it "
                 "was fitted to, in the same units."
             )
-        return "It was fitted under a prior. Leave that out of Mclust." if self.has_prior else ""
+        if self.has_prior:
+            return "It was fitted under a prior. Leave that out of Mclust."
+        if self.structure.code == "VVE":
+            return (
+                "mclust's M-step for VVE can settle short of the optimum, however tight its "
+                "tolerance. `fit` with --covariance VVE doesn't."
+            )
+        return ""
 
 
 def _letters(name: str) -> str:

@@ -86,7 +86,10 @@ def test_mclusts_file_brings_its_k_and_structure():
     assert one.em.log_likelihood == approx(fit(IRIS, Gaussian(), 1).log_likelihood)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("scaled", "same units"), ("prior", "under a prior")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("scaled", "same units"), ("prior", "under a prior"), ("vve", "short of the optimum")],
+)
 def test_an_mclust_fit_of_another_objective_is_told_so(name, cause):
     checked = compare(IRIS, Gaussian(), estimate=MCLUST / f"{name}.rds", draws=100)
     assert cause in dict(checked.findings)["different-model"]

@@ -87,8 +87,7 @@ def random_cell(rng: Generator, k: int, kind: str) -> Cell:
         if family.covariance.is_decomposed:  # the nearest that it allows
             matrices, units = family.parameters["covariance"], Units.identity(d)
             covariance = matrices.constrain(matrices.unconstrain(covariance, units), units)
-        has_one_unit = family.covariance.isotropic or family.covariance.rotates
-        unit = np.ones(d) * 10 ** rng.uniform(-4, 4, 1 if has_one_unit else d)
+        unit = np.ones(d) * 10 ** rng.uniform(-4, 4, 1 if family.covariance.depends_on_units else d)
         mean = rng.normal(size=(k, d)) * rng.uniform(1, 6) + rng.uniform(-100, 100, d)
         truth |= {"mean": mean * unit, "covariance": covariance * np.outer(unit, unit)}
     return Cell(kind, truth, 5000, family, prior_for(family), trials=trials)

@@ -24,19 +24,20 @@ MOST_NUMBERS = 200_000_000  # chains × draws × numbers a draw, in which a cova
 SAMPLER_NUMBERS = 30  # that a draw takes beside its parameters
 
 
-def check_size(mixture: Mixture) -> None:
-    """Refuse at once a posterior that would take hours."""
+def why_too_large(mixture: Mixture) -> str:
+    """For a posterior that would take hours: the limit and the cure."""
     if mixture.n_parameters > MOST_PARAMETERS:
-        raise InputError(
+        return (
             f"This posterior has {mixture.n_parameters:,} parameters, and the limit is "
             f"{MOST_PARAMETERS:,}. Use fewer columns, a lower K, a simpler --covariance, or `fit`."
         )
     rows = len(mixture.rows.values)
     if (most := MOST_WORK // mixture.work_a_row) < rows:
-        raise InputError(
+        return (
             f"This model can be sampled on at most {most:,} distinct rows, not {rows:,}. "
             "Use a random sample of them, or `fit`."
         )
+    return ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ class Posterior:
 
     def __post_init__(self) -> None:
         whole_number("seed", self.seed, 0)
-        check_size(self.mixture)
+        if refusal := why_too_large(self.mixture):
+            raise InputError(refusal)
 
     @cached_property
     def problem(self) -> Problem:

@@ -21,7 +21,7 @@ from mixcheck.models import prior_for
 from mixcheck.models.families.named import PriorLike
 from mixcheck.models.loo import loo as leave_one_out
 from mixcheck.models.loo import total_se
-from mixcheck.models.posterior import Posterior
+from mixcheck.models.posterior import Posterior, why_too_large
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +93,16 @@ def choose_model(
 ) -> Selection:
     """For `compare`, which then makes the findings itself."""
     covariance = "all" if has_open_structure(family) else None
-    grid = Grid.of(_mixtures(X, [family], COMPARED_KS, covariance, reading), seed, effort)
+    mixtures = _mixtures(X, [family], COMPARED_KS, covariance, reading)
+    checkable = [mixture for mixture in mixtures if not why_too_large(mixture)]
+    if not checkable:
+        raise InputError(why_too_large(mixtures[0]))
+    if left_out := len(mixtures) - len(checkable):
+        note = (
+            f"{left_out} models weren't tried, as they are too large to check. `select` tries them."
+        )
+        checkable = _noted(checkable, [note])
+    grid = Grid.of(checkable, seed, effort)
     return Selection(_table(grid), grid.best, [], grid.families)
 
 
@@ -129,8 +138,17 @@ def _mixtures(
     if most := [max(filter(m.can_bear, ks)) for m in firsts if not m.can_bear(ks[-1])]:
         some = " for some models" if len(firsts) > 1 else ""
         notes.append(f"K above {min(most)} was left out{some}: there are too few rows.")
-    noted = [m.with_data(replace(m.data, notes=(*m.data.notes, *notes))) for m in firsts]
-    return [first.with_k(k) for first in noted for k in ks if first.can_bear(k)]
+    return _noted([first.with_k(k) for first in firsts for k in ks if first.can_bear(k)], notes)
+
+
+def _noted(mixtures: list[Mixture], notes: list[str]) -> list[Mixture]:
+    """With these notes on their data. Those of one family still share their prepared rows."""
+    if not notes:
+        return mixtures
+    noted = {
+        m.family: m.with_data(replace(m.data, notes=(*m.data.notes, *notes))) for m in mixtures
+    }
+    return [noted[mixture.family].with_k(mixture.k) for mixture in mixtures]
 
 
 def _table(grid: Grid) -> "pd.DataFrame":

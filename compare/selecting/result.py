@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mixcheck.compare.selecting.grid import SAME_BIC
 from mixcheck.data.folders import plain
 from mixcheck.em import Family, Finding, Fit
-from mixcheck.em.families.named import has_structure
+from mixcheck.em.families.named import depends_on_units, has_structure
 from mixcheck.em.result import as_html
 from mixcheck.report.files import report_files
 from mixcheck.report.runs import rows_of
@@ -65,6 +65,10 @@ class Selection:
         if close := rows_of(self.too_close.to_frame()):
             behind = [f"{_name(row, self.families)} (+{row['behind']:.1f})" for row in close]
             sentences.append(f"Too close to call, by BIC: {'; '.join(behind)}.")
+        if depends_on_units(self.best.family) and len(self.best.mixture.product.measured) > 1:
+            sentences.append(
+                "The best structure depends on the columns' units, and was fitted in yours."
+            )
         if has_structure(self.best.family) and len(self.families) == 1:
             sentences.append(
                 "One covariance structure was tried. `--covariance all` (in Python, "

@@ -106,6 +106,10 @@ def has_structure(model: Family) -> bool:
     return bool(_elliptical(model))
 
 
+def depends_on_units(model: Family) -> bool:
+    return any(own.covariance.depends_on_units for own in _elliptical(model))
+
+
 def has_open_structure(model: Family) -> bool:
     """Whether it has a covariance structure that the user didn't choose."""
     own = _elliptical(model)

@@ -75,6 +75,13 @@ def test_only_a_structure_that_wasnt_named_is_chosen(family, tried):
     assert (len(checked.selection.families), checked.em.k) == (tried, 2)
 
 
+def test_a_model_that_couldnt_be_checked_isnt_chosen(monkeypatch):
+    monkeypatch.setattr("mixcheck.models.posterior.MOST_PARAMETERS", 20)
+    checked = compare(IRIS, Gaussian(), draws=50)
+    assert checked.selection.table["n_parameters"].max() <= 20
+    assert "too large to check" in checked.em.data.notes[-1]
+
+
 def test_mclusts_file_brings_its_k_and_structure():
     checked = compare(IRIS, Gaussian(), estimate=MCLUST / "iris.rds")
     assert (checked.em.family, checked.em.k, checked.verdict) == (Gaussian("VEV"), 2, "agree")

@@ -83,6 +83,11 @@ class Covariance:
         """Whether it tells shape from orientation, and so has axes at right angles."""
         return self.correlated and self.shape != self.orientation
 
+    @property
+    def depends_on_units(self) -> bool:
+        """Whether rescaling one column changes the model."""
+        return self.isotropic or self.rotates
+
     def block(self, d: int) -> int:
         """How many columns covary with one another."""
         return d if self.correlated else 1

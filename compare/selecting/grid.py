@@ -19,10 +19,11 @@ from mixcheck.em.search.search import thorough
 
 type Model = tuple[Family, int]  # and its K
 
-SAME_BIC = 1e-3
+SAME_BIC = 1e-3  # of two names for one model
 LEADERS = 2  # at each K, whose labels the other families start from
 LEAST_REACH = 200.0  # they do so if they are within this of the best BIC, or within 1 a row
 MOST_SEARCHED, CONTENDING = 8, 30.0  # of several families: this many, if within this of the best
+CONTENDING_A_ROW = 1e-3  # or within this, since a sketch's tolerance grows with the rows
 POLISH_STEPS, POLISH_TOLERANCE = 500, 1e3  # the second is times the usual tolerance
 
 
@@ -32,8 +33,9 @@ def _rank(fit: Fit) -> tuple[bool, float]:
 
 def _contends(best: Fit, sketched: Fit) -> bool:
     """A sketch can be far short of its optimum, so the best's neighbours in K always do."""
+    margin = max(CONTENDING, CONTENDING_A_ROW * best.data.n_obs)
     is_neighbour = sketched.family == best.family and abs(sketched.k - best.k) == 1
-    return is_neighbour or (not sketched.degenerate and sketched.bic < best.bic + CONTENDING)
+    return is_neighbour or (not sketched.degenerate and sketched.bic < best.bic + margin)
 
 
 @dataclass(eq=False)
@@ -57,7 +59,9 @@ class Grid:
                     grid._sketch([mixture for mixture in mixtures if mixture.k == k])
                     update(len(grid.fits))
                 grid._search_contenders()
-        grid._finish(effort)
+        finished: list[Fit] = []
+        while grid.best not in finished:  # which nearly always takes one round
+            finished.append(grid._finish(grid.best, effort))
         return grid
 
     @property
@@ -120,16 +124,17 @@ class Grid:
             if after.bic < before.bic - 1:
                 self._share([after])
 
-    def _finish(self, effort: float) -> None:
-        winner = self.best
+    def _finish(self, winner: Fit, effort: float) -> Fit:
         if winner.degenerate:
             first = next(iter(self.fits.values()))
             raise InputError(f"Every K gives a degenerate fit. {first.findings[0].message}")
         searched = fit_mixture(winner.mixture, seed=self.seed, effort=effort)
         if searched.degenerate:  # of counts, a longer search may end on a single row
             searched = fit_mixture(winner.mixture, winner.theta, seed=self.seed)
-        self.fits[winner.family, winner.k] = improved(searched, [winner.theta])
-        self.searched.add((winner.family, winner.k))
+        model = winner.family, winner.k
+        self.fits[model] = improved(searched, [winner.theta])
+        self.searched.add(model)
+        return self.fits[model]
 
 
 def _polished(rough: Fit) -> Fit:

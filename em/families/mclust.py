@@ -63,7 +63,7 @@ def read_mclust(path: Path) -> Mclust:
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror or error}.") from None
     except Exception:  # the parser fails in many ways on what isn't R's
-        raise InputError(f"{path} isn't a whole R data file. {cure}") from None
+        raise InputError(f"Can't read {path} as R's data. {cure}") from None
     try:
         return _as_mclust(saved)
     except (KeyError, TypeError, AttributeError):
@@ -78,7 +78,7 @@ def _as_mclust(saved: Any) -> Mclust:
         covariance = np.broadcast_to(fitted["variance"]["sigmasq"], k).reshape(k, 1, 1)
     else:
         covariance = np.asarray(fitted["variance"]["sigma"]).T
-    names = getattr(fitted["mean"], "coords", {}).get("dim_0", []) if d > 1 else []
+    names = getattr(fitted["mean"], "indexes", {}).get("dim_0", []) if d > 1 else []
     return Mclust(
         structure=structure_named(saved["modelName"].item().replace("X", "E")),  # X is for K=1
         parameters={

@@ -107,7 +107,7 @@ def test_a_file_that_is_no_such_fit_is_refused(tmp_path):
     whole = (MCLUST / "iris.rds").read_bytes()
     for name, content in {"cut": whole[:500], "empty": b"", "text": gzip.compress(b"a,b")}.items():
         (tmp_path / f"{name}.rds").write_bytes(content)
-        with pytest.raises(InputError, match="isn't a whole R data file"):
+        with pytest.raises(InputError, match="as R's data"):
             compare(IRIS, Gaussian(), estimate=tmp_path / f"{name}.rds")
     for name, cause in {"table": "no Mclust fit", "noise": "noise", "absent": "Can't read"}.items():
         with pytest.raises(InputError, match=cause):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from time import monotonic
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 BAR_AFTER_SECONDS = 1.0
 LINE_AFTER_SECONDS = 3.0  # logs and notebooks get one plain line instead of a bar
+LONG_SECONDS = 90.0  # a stage with so long to go says so, as soon as its pace is known
 
 _lock = threading.Lock()
 _silent = ContextVar("silent", default=False)
@@ -24,7 +26,7 @@ def _bars() -> "Progress":
     from rich.progress import Progress, TimeElapsedColumn
 
     return Progress(
-        *Progress.get_default_columns()[:-1],
+        *Progress.get_default_columns(),  # the last of which is the time left
         TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
@@ -54,6 +56,7 @@ def progress(stage: str, total: int | None = None) -> Iterator[Callable[[int], N
         yield lambda finished: None
         return
     shown: list[TaskID] = []
+    began, has_warned = monotonic(), False
 
     def show() -> None:
         with _lock:
@@ -61,6 +64,12 @@ def progress(stage: str, total: int | None = None) -> Iterator[Callable[[int], N
             _bars().start()
 
     def update(finished: int) -> None:
+        nonlocal has_warned
+        elapsed = monotonic() - began
+        if total and finished and elapsed > LINE_AFTER_SECONDS and not has_warned:
+            left = elapsed * (total - finished) / finished
+            if has_warned := left > LONG_SECONDS:
+                print(f"{stage} will take about {left / 60:.0f} minutes more.", file=sys.stderr)
         with _lock:
             for task in shown:
                 _bars().update(task, completed=finished)

@@ -7,6 +7,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
+from pytensor.assumptions import assume
 
 from mixcheck.data import Array, InputError
 from mixcheck.em import Covariance
@@ -61,7 +62,8 @@ class PrecisionFactor(Transform):
     def backward(self, value: Any, *inputs: Any) -> Any:
         entries = pt.as_tensor(value)[..., self.index] * self.is_free
         whitener = pt.where(self.identity, pt.exp(entries * self.identity), entries)
-        root = self.units.scale @ invert_lower(whitener)
+        # Told that, PyTensor takes this root where it would have factored the covariance again.
+        root = assume(self.units.scale @ invert_lower(whitener), lower_triangular=True)
         return root @ root.mT
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:

@@ -1,0 +1,20 @@
+from mixcheck.data import silence
+from mixcheck.data.progress import progress
+
+
+def run_stage(monkeypatch, seconds_a_unit):
+    now = [0.0]
+    monkeypatch.setattr("mixcheck.data.progress.monotonic", lambda: now[0])
+    with progress("Sampling", 100) as update:
+        for finished in range(1, 101):
+            now[0] += seconds_a_unit
+            update(finished)
+
+
+def test_a_stage_of_minutes_says_so_once_and_a_short_one_doesnt(monkeypatch, capsys):
+    run_stage(monkeypatch, seconds_a_unit=0.5)
+    with silence():
+        run_stage(monkeypatch, seconds_a_unit=3)
+    assert capsys.readouterr().err == ""
+    run_stage(monkeypatch, seconds_a_unit=3)
+    assert capsys.readouterr().err == "Sampling will take about 5 minutes more.\n"

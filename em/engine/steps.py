@@ -144,7 +144,8 @@ def work_a_row(k: int, width: int, may_overshoot: bool) -> int:
 
 def work(problem: Problem, theta: Unconstrained) -> int:
     """Roughly, the multiplications in one E-step."""
-    return problem.counts.size * work_a_row(*theta.components.shape, problem.may_overshoot)
+    k, width = theta.components.shape
+    return problem.counts.size * work_a_row(k, width, problem.may_overshoot)
 
 
 def parallel_e_step(problem: Problem, theta: Unconstrained) -> tuple[float, Statistics]:

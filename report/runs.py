@@ -6,6 +6,8 @@ Its `Comparison`, `Selection` and `Study` have these attributes, and describe th
 
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
+import numpy as np
+
 from mixcheck.em import Family, Finding, Fit
 
 if TYPE_CHECKING:
@@ -104,6 +106,13 @@ def selection_of(run: Run) -> Selected | None:
     if isinstance(run, Fit):
         return None
     return run.selection if isinstance(run, Compared) else run
+
+
+def leading_rows(table: "pd.DataFrame", em: Fit, most: int) -> "pd.DataFrame":
+    """Of a table of parameters: the weights, and then those furthest from the posterior's mean."""
+    priority = table["z"].abs().to_numpy(copy=True) if "z" in table else np.zeros(len(table))
+    priority[: em.mixture.entries["weight"].sum()] = np.inf
+    return table.iloc[np.sort(np.argsort(-priority, stable=True)[:most])]
 
 
 def rows_of(frame: "pd.DataFrame") -> list[dict[str, Any]]:

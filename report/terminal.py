@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mixcheck.report.runs import rows_of
+from mixcheck.report.runs import leading_rows, rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +25,7 @@ VERDICT_STYLES = {
     "inconclusive": "bold yellow",
 }
 MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS, MOST_RIVALS = 6, 5, 3, 3
+MOST_ROWS, FEWER_ROWS = 24, 12  # of a comparison's table: a longer one is cut to the second
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
 HEADINGS |= {"pymc": "PyMC", "mcse": "MC error", "g_squared": "G²"}
@@ -164,7 +165,11 @@ def show_comparison(check: "Compared") -> None:
         _show_choice(check.selection)
     _show_likelihood(check.em, "Given estimate" if check.given else "EM")
     shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
-    show_frame(check.table.filter([*shown, "r_hat", "ess_bulk"]))
+    table = check.table.filter([*shown, "r_hat", "ess_bulk"])
+    if len(table) > MOST_ROWS:
+        say(f"Of {len(table):,} parameters, the weights and the largest |z|. The run has them all.")
+        table = leading_rows(table, check.em, max(FEWER_ROWS, check.em.k + 1))
+    show_frame(table)
     _show_classes(check.em)
     sampler, rows = check.posterior, check.memberships
     say(

@@ -24,7 +24,16 @@ from mixcheck.report.figures.sampler import sampler_order
 from mixcheck.report.pages.command import command
 from mixcheck.report.pages.study import render_study
 from mixcheck.report.pages.templating import fill
-from mixcheck.report.runs import Compared, Run, Selected, Studied, fit_of, rows_of, selection_of
+from mixcheck.report.runs import (
+    Compared,
+    Run,
+    Selected,
+    Studied,
+    fit_of,
+    leading_rows,
+    rows_of,
+    selection_of,
+)
 
 OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
 MOST_LISTED = 12  # optima, modes or models
@@ -98,12 +107,8 @@ def _parameter_rows(run: Run) -> dict[str, Any]:
     em = fit_of(run)
     table = run.table if isinstance(run, Compared) else em.summary()
     table = table.assign(component=[entry.component for entry in entries(em.mixture)])
-    # The weights come first in the table, and stay in view however well the fits agree on them.
-    priority = table["z"].abs().to_numpy(copy=True) if "z" in table else np.zeros(len(table))
-    priority[: em.mixture.entries["weight"].sum()] = np.inf
-    unfolded = np.sort(np.argsort(-priority, stable=True)[:OPEN_ROWS])
     return {
-        "open_rows": rows_of(table.iloc[unfolded]),
+        "open_rows": rows_of(leading_rows(table, em, OPEN_ROWS)),
         "all_rows": rows_of(table.head(MOST_ROWS)),
         "n_rows": len(table),
     }

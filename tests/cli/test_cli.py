@@ -373,3 +373,25 @@ def test_an_exposure_from_fit_to_predict(mixcheck):
     wider = mixcheck("select", "run", "-k", 2, "--family", "negative-binomial", "--no-report")
     assert "dispersion" in Path(wider.out.split()[-1].rstrip("."), "result.json").read_text()
     assert "no --exposure" in mixcheck("fit", "run", "-k", 2, "--family", "student-t").err
+
+
+def test_a_wide_comparison_keeps_to_a_screen(mixcheck):
+    out = mixcheck("compare", "iris", "--draws", 100, "--no-report").out
+    assert "Of 45 parameters" in out and "weight[2]" in out and len(out.splitlines()) < 32
+
+
+def test_one_command_chooses_and_checks_and_its_run_says_how_to_do_so_again(mixcheck, tmp_path):
+    first = json.loads(mixcheck("compare", FAITHFUL, "--no-report", "--json", "--out", "run").out)
+    assert (first["k"], first["family_options"]) == (3, {"covariance": "EEE"})  # as mclust finds
+    assert first["selection"]["best_k"] == 3 and len(first["selection"]["table"]) == 14 * 9
+    os.chdir(tmp_path / "run")
+    again = json.loads(mixcheck(*shlex.split(first["command"])[1:]).out)
+    assert (again["verdict"], again["table"]) == (first["verdict"], first["table"])
+
+
+def test_select_takes_lists_and_the_others_dont(mixcheck):
+    lists = "--family", "gaussian, student-t", "--covariance", "tied,vve"
+    record = json.loads(mixcheck("select", FAITHFUL, "-k", 2, *lists, "--no-report", "--json").out)
+    assert len(record["table"]) == 8 and record["family_options"] == {"covariance": "VVE"}
+    refused = mixcheck("fit", FAITHFUL, "-k", 2, *lists)
+    assert refused.status == 2 and "`mixcheck select` takes several" in refused.err

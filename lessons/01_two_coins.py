@@ -14,7 +14,8 @@
 # five rows are from Do and Batzoglou (2008).
 #
 # If you knew the coins, you would count heads for each. If you knew the chances, you could tell the
-# coins apart. The EM algorithm turns that circle into a method.
+# coins apart. The EM algorithm turns that circle into a method. Its name is that of its two steps:
+# *expectation*, of which coin made each row, and *maximisation*, of the likelihood given that.
 
 # %%
 import matplotlib.pyplot as plt
@@ -86,15 +87,16 @@ assert guess[0] < 0.41 and guess[1] > 0.69
 #
 # The bound $B$ has no sum inside its logarithm. EM raises it over $r$ and over $\theta$ in turn.
 #
-# **The E-step** chooses $r$. The bound touches $\ell$ when the ratio being averaged is the same for
-# every $k$, that is, when
+# **The E-step**, for expectation, chooses $r$. The bound touches $\ell$ when the ratio being
+# averaged is the same for every $k$, that is, when
 #
 # $$r_{ik} = \dfrac{w_k f_k(x_i)}{\sum_j w_j f_j(x_i)}.$$
 #
 # This is Bayes' rule for the probability that row $i$ came from coin $k$. It is called the coin's
 # *responsibility* for the row.
 #
-# **The M-step** chooses $\theta$. With $r$ fixed, each $p_k$ has its own terms of $B$:
+# **The M-step**, for maximisation, chooses $\theta$. With $r$ fixed, each $p_k$ has its own terms
+# of $B$:
 #
 # $$\dfrac{\partial B}{\partial p_k} =
 # \sum_i r_{ik} \left( \dfrac{x_i}{p_k} - \dfrac{m_i - x_i}{1 - p_k} \right) = 0
@@ -264,7 +266,8 @@ print(tied.parameters["p"], *(finding.message for finding in tied.findings))
 assert np.allclose(tied.parameters["p"], 33 / 50)
 
 # %% [markdown]
-# **3.** Sort the bags by the gap between their two closest coins.
+# **3.** In fewer than half of them: about 38%. To see what the failures share, sort the bags by the
+# gap between their two closest coins.
 
 # %%
 bags = pd.DataFrame(
@@ -275,6 +278,7 @@ bags = pd.DataFrame(
     for _, _, found in map(classic, range(200))
 )
 by_gap = bags.groupby(pd.cut(bags["gap"], [0, 0.05, 0.15, 1]))["recovered"].agg(["size", "mean"])
+assert abs(bags["recovered"].mean() - 0.38) < 0.02
 assert by_gap["mean"].iloc[0] < 0.6 and by_gap["mean"].iloc[-1] > 0.7
 by_gap.set_axis(["bags", "share recovered"], axis=1)
 

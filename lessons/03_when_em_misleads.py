@@ -117,7 +117,9 @@ highest = max(melon_runs, key=lambda run: run.log_likelihood)
 proper = fit(melons, Gaussian(), k=3)
 
 _, axes = plt.subplots(1, 2, figsize=(7, 2.9), sharey=True)
-for ax, name, run in zip(axes, ["the highest run", "fit"], [highest, proper], strict=True):
+for ax, name, run in zip(
+    axes, ["the highest run", "what fit keeps"], [highest, proper], strict=True
+):
     draw_mixture(ax, X, run.parameters, run.responsibilities)
     ax.set(xlabel="density", title=f"{name}: {run.log_likelihood:.2f}")
 axes[0].set(ylabel="sugar")
@@ -148,17 +150,30 @@ assert height > highest.log_likelihood + 50
 # So **the likelihood of a Gaussian mixture has no maximum**. What we want is its best *proper*
 # local maximum, and that needs a judgement about what is proper. `fit` calls a component degenerate
 # if it has too few rows to support a covariance, or if it is a thin needle of a few rows amid
-# others. It sets those optima aside, as on the right above, and when it meets one it names the
-# rows, by their lines in the file.
+# others. It sets those optima aside, and when it meets one it names the rows by their lines in the
+# file. Line 1 is the header, so lines 6 and 8 are melons 5 and 7.
 
 # %%
 print(*(finding.message for finding in highest.findings))
 print(sum(run.degenerate for run in melon_runs), "of 300 runs ended degenerate")
-assert highest.degenerate and not proper.degenerate
+assert highest.degenerate and "lines 6, 8" in highest.findings[0].message
 
 # %% [markdown]
-# There are two other cures. A simpler model can remove the spikes (exercise 2), and so can a prior
-# (lesson 5).
+# Now look again at the fit that it kept, on the right above. One of its components is thin too.
+
+# %%
+for name, run in {"the highest run": highest, "what fit keeps": proper}.items():
+    widths = np.sqrt(np.linalg.eigvalsh(run.parameters["covariance"])[:, 0].clip(0))
+    size = 30 * run.parameters["weight"][widths.argmin()]
+    print(f"{name}: {size:.1f} melons, and {widths.min() / widths.max():.0%} of the widest's width")
+assert not proper.degenerate and 5 < size < 6 and 0.1 < widths.min() / widths.max() < 0.3
+
+# %% [markdown]
+# It rests on five or six melons, and is a fifth as wide as the widest. The rule lets that pass, and
+# you may well not. No line between a needle and a narrow cluster can be right for all data, so
+# "not degenerate" is a low bar. Lesson 5's posterior doesn't believe in this component.
+#
+# There are two other cures. A simpler model can remove the spikes (exercise 2), and so can a prior.
 #
 # ## Stopping early
 #

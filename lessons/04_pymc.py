@@ -14,8 +14,13 @@
 #
 # $$p(\theta \mid x) \;\propto\; p(\theta)\, p(x \mid \theta).$$
 #
-# We explore it by drawing samples. This lesson writes the bag of coins in PyMC, meets the trouble
-# that every mixture gives a sampler, and learns to read the diagnostics in ArviZ.
+# We can seldom write it down, so we explore it by *Markov chain Monte Carlo*, or MCMC. That is a
+# random walk over $\theta$, arranged to spend time in each region in proportion to the posterior
+# there. One such walk is a *chain*, and each place that it visits is a *draw*. The draws' mean and
+# spread then stand for the posterior's.
+#
+# This lesson writes the bag of coins in PyMC, meets the trouble that every mixture gives a
+# sampler, and learns to read the diagnostics in ArviZ.
 
 # %%
 import logging
@@ -47,8 +52,10 @@ rows = bag.observations.values
 # ## Summing out the labels
 #
 # The story of the data has a label $z_i$ for every row, and we could sample those too. But PyMC's
-# main sampler, NUTS, moves by following gradients, and a label has none. So we add over all $K^n$
-# ways of labelling the rows. That sounds hopeless, but each factor holds just one label, so the sum
+# main sampler is NUTS, the No-U-Turn Sampler. It flicks $\theta$ like a puck across the surface of
+# the log-posterior, and lets it glide until it starts to turn back. That takes gradients, and a
+# label has none. So we add over all $K^n$ ways of labelling the rows, which is called
+# *marginalizing* the labels. It sounds hopeless, but each factor holds just one label, so the sum
 # of products is a product of sums:
 #
 # $$p(x \mid \theta) = \sum_{z_1} \cdots \sum_{z_n} \prod_i w_{z_i} f_{z_i}(x_i) =
@@ -73,6 +80,11 @@ assert np.isclose(every_labelling / terms.sum(axis=1).prod(), 1)
 # %% [markdown]
 # `pm.Mixture` computes that inner sum. For priors we take Dirichlet(1), which is flat over all
 # weights that add to 1, and Beta(1, 1), which is flat over each chance.
+#
+# A `pm.Model` collects every variable that is declared inside its `with` block. A variable with no
+# data is an unknown, and its distribution is its prior. The one that is given `observed` values is
+# the likelihood. `coords` names the axes and lists their labels, and `dims` says which axes a
+# variable has: so `p` is one number for each cluster.
 
 
 # %%
@@ -92,7 +104,7 @@ raw = pm.sample(model=model, chains=6, random_seed=0, quiet=True)
 # %% [markdown]
 # ## The failure: label switching
 #
-# We ran six independent *chains*, each from its own random start. Here is ArviZ's summary of their
+# We ran six independent chains, each from its own random start. Here is ArviZ's summary of their
 # draws.
 
 
@@ -162,13 +174,15 @@ def stephens(r, rounds=3):
 
 
 def reordered(idata, orders):
-    order = xr.DataArray(orders.reshape(idata.posterior["p"].shape), dims=("chain", "draw", "new"))
-    draws = idata.posterior.to_dataset()[["weight", "p"]].drop_vars("cluster")
-    draws = draws.isel(cluster=order).rename(new="cluster")
-    return xr.DataTree.from_dict({"posterior": draws.assign_coords(cluster=range(3))})
+    """Any mixture's draws, with every variable's `cluster` axis in each draw's own order."""
+    draws = idata.posterior.to_dataset()
+    chains, length, k = (draws.sizes[dim] for dim in ("chain", "draw", "cluster"))
+    order = xr.DataArray(orders.reshape(chains, length, k), dims=("chain", "draw", "new"))
+    draws = draws.drop_vars("cluster").isel(cluster=order).rename(new="cluster")
+    return xr.DataTree.from_dict({"posterior": draws.assign_coords(cluster=range(k))})
 
 
-weight, p = (raw.posterior[name].values.reshape(-1, 3) for name in ("weight", "p"))
+weight, p = (az.extract(raw, var_names=name).values.T for name in ("weight", "p"))
 r = joint(rows, weight, p)
 r /= r.sum(axis=2, keepdims=True)
 

@@ -172,9 +172,17 @@ pulled.rename_axis("rows").round(3)
 # %% [markdown]
 # Twenty imagined rows overwhelm the rare coin's two, and hardly matter among 3,000. When EM and the
 # posterior differ, then, EM need not be at fault. `compare` says when the prior is the cause, by
-# way of the MAP, which is the posterior's own peak. (It finds that peak on the scale that the
-# sampler uses, log-odds here, so even a flat prior moves it a little.)
+# way of the MAP, which is the posterior's own peak.
 #
+# A peak depends on the scale, and the library finds it on the sampler's, which is log-odds here.
+# There even the flat prior acts as one more row of each kind. So the MAP isn't EM's $c/n$, but
+# $(c+1)/(n+2)$: it has gone the whole way to the posterior's mean.
+
+# %%
+assert np.isclose(weights.loc[30, "map"], (rare + 1) / 32, atol=0.002)
+weights.loc[[30], ["em", "map", "mean"]].round(3)
+
+# %% [markdown]
 # ## Thirty melons
 #
 # The melons of Zhou (2016) have 30 rows for 17 parameters. Here the prior has real work to do.
@@ -203,8 +211,10 @@ assert np.allclose(plenty.table["em_se"], plenty.table["sd"], rtol=0.2)
 plot_parameters(plenty, ["weight[0]", "weight[1]", "mean[1, sugar]", "covariance[1, sugar, sugar]"])
 
 # %% [markdown]
-# When the two agree you may quote EM's estimate, and its standard error too unless there is an
-# `unreliable-errors` finding. When they don't, find out why before you quote either.
+# So what should you quote? When the two agree, EM's estimate with the *posterior's* interval. With
+# thousands of rows in each component, as here, the standard error gives the same one. With few, it
+# gives the interval that failed at the top of this lesson, though the verdict may still be *agree*.
+# When they don't agree, find out why before you quote anything.
 #
 # ## Exercises
 #

@@ -156,8 +156,18 @@ deaths[["log_likelihood", "bic", "lrt_p"]].round(2)
 
 # %% [markdown]
 # A second component is beyond chance (0.01 is the least that 99 replicates can give), and a third
-# adds nothing.
-#
+# adds next to nothing. In the table it adds nothing at all, since that fit only cuts a component in
+# two. It isn't quite the best: a third rate of 0, for a few days that could have no notice, is 0.02
+# higher. The search doesn't chase so small a gain, and no choice of $K$ turns on it.
+
+# %%
+start = {"weight": [0.01, 0.39, 0.6], "rate": [0.01, 1.3, 2.7]}
+three = fit("deaths", Poisson(), k=3, start=start)
+print(f"{three.log_likelihood:.3f}", three.parameters)
+assert round(three.log_likelihood, 3) == -1989.927
+assert np.isclose(deaths.loc[3, "log_likelihood"], deaths.loc[2, "log_likelihood"], atol=0.001)
+
+# %% [markdown]
 # ## Leave one out
 #
 # The Bayesian counterpart of fresh rows predicts each row from all the others, $x_{-i}$. That seems
@@ -227,7 +237,7 @@ deaths[["bic", "icl"]].round(1)
 # **3.** The more rows, the more components. No finite mixture of Gaussians is a gamma, so each
 # extra one gains in proportion to $n$, while BIC charges only in proportion to $\log n$. They are
 # patches on a skewed curve with a single peak. Every method here assumes that the components have
-# the right shape, so look at the fit before you name its parts.
+# the right shape, so look at the fit before you name its parts. Lesson 7 puts that to a test.
 
 # %%
 skewed = np.random.default_rng(0).gamma(3, size=(10_000, 1))

@@ -61,6 +61,7 @@ def slider(frames: Iterable[Figure], label: str) -> HTML:
             f'alt="{label}: frame {i}" style="display: {"none" if i else "block"}">'
         )
     return HTML(
-        f'<div>{"".join(images)}<input type="range" value="0" max="{len(images) - 1}" '
+        f'<div class="slider">{"".join(images)}<input type="range" value="0" '
+        f'max="{len(images) - 1}" '
         f'aria-label="{label}" autocomplete="off" style="width: 90%" oninput="{SHOW_FRAME}"></div>'
     )

@@ -21,7 +21,7 @@ from matplotlib.mathtext import math_to_image
 from nbconvert import HTMLExporter
 from nbconvert.preprocessors import ExecutePreprocessor
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell, new_notebook
+from nbformat.v4 import new_markdown_cell, new_notebook, new_raw_cell
 from pygments.formatters import HtmlFormatter
 from traitlets.config import Config
 
@@ -29,21 +29,28 @@ HERE = Path(__file__).resolve().parent
 LESSONS = {int(path.name[:2]): path for path in sorted(HERE.glob("[0-9][0-9]_*.py"))}
 FORMULA = re.compile(r"(\$\$?)(.+?)\1([.,:;)]*)", re.DOTALL)
 OPERATOR = re.compile(r"\\(?:sum|prod)_(?:\w|\{.*?\})|\\int|(?=\\log)")  # set too tight by mathtext
+BREAK = re.compile(r" (?=\\q?quad|\\;|= |-\\dfrac)")  # before a wide space, a relation or a term
+SOLUTION = re.compile(r"^\*\*(\d+)\.\*\* ", re.MULTILINE)
 FONT = FontProperties(size=14, math_fontfamily="cm")
 CELL_SECONDS = 900
 
 
-def typeset(match: re.Match[str]) -> str:
+def image(tex: str) -> str:
     """A formula as an image, because nbconvert's own way is to fetch MathJax."""
-    tex, svg = " ".join(match[2].split()), io.BytesIO()
+    svg = io.BytesIO()
     spaced = OPERATOR.sub(r"\g<0>\\,", tex) + r"\,"  # the last keeps an italic from being clipped
     with matplotlib.rc_context({"savefig.transparent": True, "svg.hashsalt": "mixcheck"}):
         depth = math_to_image(f"${spaced}$", svg, FONT, format="svg")
     source = f'src="data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"'
-    image = f'<img {source} alt="{escape(tex)}" style="vertical-align: {-depth:.1f}pt">'
+    return f'<img {source} alt="{escape(tex)}" style="vertical-align: {-depth:.1f}pt">'
+
+
+def typeset(match: re.Match[str]) -> str:
+    """A displayed formula is several images, between which a narrow page can break the line."""
+    tex = " ".join(match[2].split())
     if match[1] == "$$":
-        return f'<div class="formula">{image}</div>'
-    return f'<span class="inline">{image}{match[3]}</span>'
+        return f'<div class="formula">{" ".join(map(image, BREAK.split(tex)))}</div>'
+    return f'<span class="inline">{image(tex)}{match[3]}</span>'
 
 
 def run(lesson: Path) -> NotebookNode:
@@ -61,8 +68,40 @@ def run(lesson: Path) -> NotebookNode:
     return notebook
 
 
-def page(notebook: NotebookNode) -> str:
-    title = notebook.cells[0].source.splitlines()[0].lstrip("# ")
+def fold_solutions(notebook: NotebookNode) -> None:
+    """Wrap each, from its bold number to the next one, in a <details>."""
+    cells, closing = [], ""
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown" and (number := SOLUTION.search(cell.source)):
+            opening = f"{closing}<details><summary>Solution {number[1]}</summary>"
+            cells += [new_markdown_cell(cell.source[: number.start()]), new_raw_cell(opening)]
+            cell.source, closing = cell.source[number.end() :], "</details>"
+        cells.append(cell)
+    notebook.cells = [*cells, new_raw_cell(closing)]
+
+
+def title_of(notebook: NotebookNode) -> str:
+    return notebook.cells[0].source.splitlines()[0].lstrip("# ")
+
+
+def navigation(number: int) -> str:
+    """To every lesson, and by name to the one before and the one after."""
+    links = " ".join(f'<a href="{path.stem}.html">{n}</a>' for n, path in LESSONS.items())
+    neighbours = ""
+    for other, form in ((number - 1, "← {}"), (number + 1, "{} →")):
+        if path := LESSONS.get(other):
+            name = form.format(escape(title_of(jupytext.read(path))))
+            neighbours += f'<a href="{path.stem}.html">{name}</a>'
+        else:
+            neighbours += "<span></span>"
+    home = '<a href="index.html">Mixtures, by EM and by Bayes</a>'
+    return f"<nav>{home} {links}</nav><nav>{neighbours}</nav>"
+
+
+def page(notebook: NotebookNode, number: int) -> str:
+    """The index has the number 0."""
+    title, nav = title_of(notebook), navigation(number)
+    fold_solutions(notebook)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = FORMULA.sub(typeset, cell.source)
@@ -74,8 +113,6 @@ def page(notebook: NotebookNode) -> str:
         exclude_output_prompt=True,
         exclude_anchor_links=True,
     )
-    links = " ".join(f'<a href="{path.stem}.html">{n}</a>' for n, path in LESSONS.items())
-    nav = f'<nav><a href="index.html">Mixtures, by EM and by Bayes</a> {links}</nav>'
     style = HtmlFormatter().get_style_defs(".highlight") + (HERE / "page.css").read_text("utf-8")
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
@@ -98,9 +135,9 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     for number in arguments.numbers or LESSONS:
         began, target = time.perf_counter(), arguments.out / f"{LESSONS[number].stem}.html"
-        target.write_text(page(run(LESSONS[number])), "utf-8")
+        target.write_text(page(run(LESSONS[number]), number), "utf-8")
         print(f"{target} ({time.perf_counter() - began:.0f} s)", flush=True)
-    (arguments.out / "index.html").write_text(page(index()), "utf-8")
+    (arguments.out / "index.html").write_text(page(index(), 0), "utf-8")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from matplotlib.mathtext import math_to_image
 from nbconvert import HTMLExporter
 from nbconvert.preprocessors import ExecutePreprocessor
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell, new_notebook, new_raw_cell
+from nbformat.v4 import new_markdown_cell, new_notebook
 from pygments.formatters import HtmlFormatter
 from traitlets.config import Config
 
@@ -29,8 +29,9 @@ HERE = Path(__file__).resolve().parent
 LESSONS = {int(path.name[:2]): path for path in sorted(HERE.glob("[0-9][0-9]_*.py"))}
 FORMULA = re.compile(r"(\$\$?)(.+?)\1([.,:;)]*)", re.DOTALL)
 OPERATOR = re.compile(r"\\(?:sum|prod)_(?:\w|\{.*?\})|\\int|(?=\\log)")  # set too tight by mathtext
-BREAK = re.compile(r" (?=\\q?quad|\\;|= |-\\dfrac)")  # before a wide space, a relation or a term
-SOLUTION = re.compile(r"^\*\*(\d+)\.\*\* ", re.MULTILINE)
+CLAUSE = re.compile(r" (?=\\q?quad[ \\])")  # a narrow page breaks here first…
+PIECE = re.compile(r" (?=\\;|= |-\\dfrac)")  # …and then before a relation or a term
+SOLUTION = re.compile(r"^\*\*\d+\.\*\* ", re.MULTILINE)
 FONT = FontProperties(size=14, math_fontfamily="cm")
 CELL_SECONDS = 900
 
@@ -49,7 +50,8 @@ def typeset(match: re.Match[str]) -> str:
     """A displayed formula is several images, between which a narrow page can break the line."""
     tex = " ".join(match[2].split())
     if match[1] == "$$":
-        return f'<div class="formula">{" ".join(map(image, BREAK.split(tex)))}</div>'
+        clauses = ("".join(map(image, PIECE.split(clause))) for clause in CLAUSE.split(tex))
+        return f'<div class="formula"><span>{"</span><span>".join(clauses)}</span></div>'
     return f'<span class="inline">{image(tex)}{match[3]}</span>'
 
 
@@ -68,16 +70,16 @@ def run(lesson: Path) -> NotebookNode:
     return notebook
 
 
-def fold_solutions(notebook: NotebookNode) -> None:
-    """Wrap each, from its bold number to the next one, in a <details>."""
-    cells, closing = [], ""
+def split_at_solutions(notebook: NotebookNode) -> list[list[NotebookNode]]:
+    """The lesson's cells, and then each solution's, from its bold number to the next one."""
+    parts: list[list[NotebookNode]] = [[]]
     for cell in notebook.cells:
         if cell.cell_type == "markdown" and (number := SOLUTION.search(cell.source)):
-            opening = f"{closing}<details><summary>Solution {number[1]}</summary>"
-            cells += [new_markdown_cell(cell.source[: number.start()]), new_raw_cell(opening)]
-            cell.source, closing = cell.source[number.end() :], "</details>"
-        cells.append(cell)
-    notebook.cells = [*cells, new_raw_cell(closing)]
+            parts[-1].append(new_markdown_cell(cell.source[: number.start()]))
+            parts.append([new_markdown_cell(cell.source[number.end() :])])
+        else:
+            parts[-1].append(cell)
+    return parts
 
 
 def title_of(notebook: NotebookNode) -> str:
@@ -101,7 +103,6 @@ def navigation(number: int) -> str:
 def page(notebook: NotebookNode, number: int) -> str:
     """The index has the number 0."""
     title, nav = title_of(notebook), navigation(number)
-    fold_solutions(notebook)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = FORMULA.sub(typeset, cell.source)
@@ -113,12 +114,19 @@ def page(notebook: NotebookNode, number: int) -> str:
         exclude_output_prompt=True,
         exclude_anchor_links=True,
     )
+    parts = (
+        new_notebook(cells=cells, metadata=notebook.metadata)
+        for cells in split_at_solutions(notebook)
+    )
+    body, *solutions = (exporter.from_notebook_node(part)[0] for part in parts)
+    for exercise, solution in enumerate(solutions, start=1):
+        body += f"<details><summary>Solution {exercise}</summary>{solution}</details>"
     style = HtmlFormatter().get_style_defs(".highlight") + (HERE / "page.css").read_text("utf-8")
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<link rel="icon" href="data:,"><title>{escape(title)}</title><style>{style}</style>'
-        f"{nav}<main>{exporter.from_notebook_node(notebook)[0]}</main>{nav}</html>"
+        f"{nav}<main>{body}</main>{nav}</html>"
     )
 
 

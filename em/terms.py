@@ -56,9 +56,8 @@ class Term:
         for name, kind in part.renamed(part.family.parameters).items():
             span = slice(end, end + kind.width(units.d))
             declared[name], end = Declared(kind, columns, units, span), span.stop
-        return cls(
-            part, columns, units, declared, slice(offset, end), part.family.kernels_in(units)
-        )
+        own = part.family.kernels_in(units)
+        return cls(part, columns, units, declared, slice(offset, end), own)
 
     @property
     def family(self) -> Family:

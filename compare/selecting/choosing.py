@@ -70,9 +70,11 @@ def select(
     whole_number("bootstrap", bootstrap, 0)
     families = list(map(check_family, family if isinstance(family, list | tuple) else [family]))
     mixtures = _mixtures(X, families, ks, covariance, reading)
-    # Now, so that a bad prior or too large a posterior is refused before any work.
-    priors = [prior_for(mixture.family, prior) for mixture in mixtures if loo or prior]
-    posteriors = [Posterior(m, priors[i], seed, effort) for i, m in enumerate(mixtures) if loo]
+    posteriors = []
+    for mixture in mixtures:  # now, so that a bad prior or too large a posterior is refused at once
+        if loo or prior:
+            chosen = prior_for(mixture.family, prior)
+            posteriors += [Posterior(mixture, chosen, seed, effort)] if loo else []
 
     grid = Grid.of(mixtures, seed, effort)
     table, best = _table(grid), grid.best
@@ -83,9 +85,8 @@ def select(
         table = table.assign(**_loo_columns(posteriors))
     with progress("Trying other shapes"):
         losses = Contest(best, other_shapes(best)).findings
-    return Selection(
-        table, best, [*best.findings, *losses, *_top_of_range(best, ks)], grid.families
-    )
+    findings = [*best.findings, *losses, *_top_of_range(best, ks)]
+    return Selection(table, best, findings, grid.families)
 
 
 def choose_model(
@@ -98,9 +99,7 @@ def choose_model(
     if not checkable:
         raise InputError(why_too_large(mixtures[0]))
     if left_out := len(mixtures) - len(checkable):
-        note = (
-            f"{left_out} models weren't tried, as they are too large to check. `select` tries them."
-        )
+        note = f"{left_out} models are too large to check, and weren't tried. `select` tries them."
         checkable = _noted(checkable, [note])
     grid = Grid.of(checkable, seed, effort)
     return Selection(_table(grid), grid.best, [], grid.families)

@@ -6,8 +6,9 @@ from pytest import approx
 from scipy.linalg import expm
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
-from support import REAL, problem, scipy_log_densities, with_gaps
+from support import CASES, REAL, problem, scipy_log_densities, with_gaps
 
+from mixcheck.compare import load
 from mixcheck.data import InputError, observe
 from mixcheck.em import STRUCTURES, Gaussian, StudentT, fit
 from mixcheck.em.estimators import GaussianMixture
@@ -86,12 +87,13 @@ def test_only_some_structures_depend_on_the_columns_units(code):
 
 
 @each_structure
-def test_a_fit_has_its_own_structure_and_any_wider_one_but_no_other(code):
-    covariance = fit("iris", Gaussian(code), 3, starts=2).parameters["covariance"]
+@pytest.mark.parametrize("X", ["iris", REAL / "crabs.csv"], ids=["iris", "correlated"])
+def test_a_fit_has_its_own_structure_and_any_wider_one_but_no_other(code, X):
+    covariance = fit(X, Gaussian(code), 3, starts=2).parameters["covariance"]
     printed = np.vectorize(lambda x: float(f"{x:.7g}"))(covariance)
-    for other, structure in STRUCTURES.items():
+    for other in STRUCTURES:
         is_wider = all("IEV".index(a) <= "IEV".index(b) for a, b in zip(code, other, strict=True))
-        assert structure.holds(printed) == is_wider, other
+        assert Gaussian(other).parameters["covariance"].holds(printed) == is_wider, other
 
 
 @each_structure
@@ -102,11 +104,14 @@ def test_in_one_column_only_the_volume_is_left(code):
 
 
 @pytest.mark.parametrize("code", ["EVI", "VVE", "EVV"])
-def test_a_component_that_collapses_is_named(code):
+def test_a_component_that_collapses_is_named_and_its_run_opens(code, tmp_path):
     X = np.r_[problem(Gaussian(), k=1)[0], np.c_[np.arange(20) + 50, np.zeros(20)]]
     start = {"mean": [X[0], X[-10]], "covariance": [9 * np.eye(2)] * 2}
     result = fit(X, Gaussian(code), 2, start=start)
     assert result.degenerate and "Component 1 rests on the 20 rows" in result.findings[0].message
+    saved = load(result.save(tmp_path))
+    assert saved.degenerate and saved.parameters["mean"] == approx(result.parameters["mean"])
+    assert saved.parameters["covariance"][0] == approx(result.parameters["covariance"][0], rel=1e-4)
 
 
 @pytest.mark.parametrize("family", [Gaussian("VEI"), Gaussian("EVV"), StudentT("VVE")], ids=repr)
@@ -122,6 +127,16 @@ def test_with_missing_cells_em_ends_where_the_likelihood_is_level(family):
     steps = 1e-5 * np.eye(result.n_parameters)
     assert log_likelihood(0 * steps[0]) == approx(result.log_likelihood, rel=1e-10)
     assert max(abs(log_likelihood(s) - log_likelihood(-s)) for s in steps) / 2e-5 < 1e-2
+
+
+@pytest.mark.parametrize("code", ["VEI", "VEE", "VVE", "VEV"])
+def test_a_run_opens_in_which_a_volume_has_vanished(code, tmp_path):
+    result = fit(CASES / "tied-values.csv", Gaussian(code), 4, starts=12, max_iter=300)
+    assert any(optimum.degenerate for optimum in result.optima)
+    for theirs, ours in zip(load(result.save(tmp_path)).optima, result.optima, strict=True):
+        assert theirs.parameters["covariance"] == approx(
+            ours.parameters["covariance"], rel=1e-9, abs=0
+        )
 
 
 def test_the_four_names_are_four_of_the_codes():

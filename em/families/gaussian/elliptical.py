@@ -17,8 +17,8 @@ from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.family import Family
 from mixcheck.em.families.gaussian import gaps
 from mixcheck.em.families.gaussian.decomposed.m_step import Settings
-from mixcheck.em.families.gaussian.decomposed.parameter import DecomposedMatrix, decomposition
-from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, MeanVector, on_diagonal
+from mixcheck.em.families.gaussian.decomposed.parameter import decomposition, matrix_kind
+from mixcheck.em.families.gaussian.parameters import MeanVector, on_diagonal
 from mixcheck.em.families.gaussian.structures import DEFAULT, VARIES, Covariance, structure_named
 from mixcheck.em.families.gaussian.whitening import whitening
 from mixcheck.em.families.m_steps import ClosedForm, Encoding, Kernel
@@ -34,8 +34,7 @@ SCREENED_ROWS = 1000
 
 @cache
 def _parameters(matrix: str, structure: Covariance) -> dict[str, Parameter]:
-    kind = DecomposedMatrix if structure.is_decomposed else CovarianceMatrix
-    return {"mean": MeanVector(), matrix: kind(structure=structure, shared=structure.shared)}
+    return {"mean": MeanVector(), matrix: matrix_kind(structure)}
 
 
 def _looks_coded(data: Observations, column: int) -> bool:
@@ -80,9 +79,9 @@ class Elliptical(Family):
 
     def kernels_in(self, units: Units) -> ClosedForm:
         own = self.kernels(units.d)
-        return (
-            own._replace(settings=self._settings(units)) if self.covariance.is_decomposed else own
-        )
+        if self.covariance.is_decomposed:
+            return own._replace(settings=self._settings(units))
+        return own
 
     def _with_gaps(self, units: Units, log_density: Kernel, accumulate: Kernel) -> Encoding:
         """For kernels that read `gap_kernels.GappyRows`."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from mixcheck.data import Array, InputError
+from mixcheck.em.families.gaussian.decomposed.parameter import matrix_kind
 from mixcheck.em.families.gaussian.structures import COVARIANCES, STRUCTURES, Covariance, lower
 from mixcheck.em.families.parameters import Parameters
 
@@ -46,12 +47,10 @@ def simpler(parameters: Parameters, structure: Covariance) -> str:
     """Whether the covariances obey a stricter structure than the model's."""
     covariance = parameters["covariance"]
     k, d, _ = covariance.shape
-    others = dict.fromkeys(
-        [*COVARIANCES.values(), *STRUCTURES.values()]
-    )  # by name, if they have one
-    sizes = {other: other.n_parameters(k, d) for other in others}
-    for other in sorted(others, key=sizes.__getitem__):
-        if sizes[other] < sizes[structure] and other.holds(covariance):
+    others = [*COVARIANCES.values(), *STRUCTURES.values()]  # so by its name, if it has one
+    for other in sorted(others, key=lambda other: other.n_parameters(k, d)):
+        is_simpler = other.n_parameters(k, d) < structure.n_parameters(k, d)
+        if is_simpler and matrix_kind(other).holds(covariance, may_be_rounded=False):
             return f"Its covariances are {other.name}. Check it with --covariance {other.name}."
     return ""
 
@@ -60,7 +59,7 @@ def unscaled(
     parameters: Parameters, origin: Array, matrix: Array, structure: Covariance
 ) -> Parameters:
     covariance = matrix @ parameters["covariance"] @ matrix.T
-    if not structure.holds(covariance):
+    if not matrix_kind(structure).holds(covariance):
         raise InputError(
             f"Covariances that are {structure.name} after the pipeline's steps aren't so in the "
             "data's units. Give the transformed data, and the pipeline's last step."

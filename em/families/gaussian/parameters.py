@@ -61,8 +61,12 @@ class CovarianceMatrix(Parameter):
         block = self.structure.block(d)
         return np.minimum(rows + 1, block) + 1 - 2.0 * (block + 1)
 
+    def holds(self, values: Array, *, may_be_rounded: bool = True) -> bool:
+        """Whether matrices (K, d, d) have the structure."""
+        return self.structure.holds(values)
+
     def check(self, name: str, values: Array) -> None:
-        if not self.structure.holds(values):
+        if not self.holds(values):
             raise InputError(
                 f"These covariances aren't symmetric and {self.structure.name}, as the model's "
                 "are. Check them, or choose their structure with --covariance."

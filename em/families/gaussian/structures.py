@@ -21,7 +21,6 @@ CODES = (  # as mclust orders them
     *("EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"),
 )
 PRINTED = 1e-5  # the relative error of an entry that has been through text, or single precision
-MOST_ERROR = 0.01  # that it may then make in a volume, a shape or an axis
 
 
 @cache
@@ -134,38 +133,13 @@ class Covariance:
         return np.broadcast_to(compact, (k, d, d))
 
     def holds(self, covariance: Array) -> bool:
-        """Whether matrices (K, d, d) are symmetric and have this structure."""
+        """Whether matrices (K, d, d) are symmetric, and have those entries."""
         distinct = covariance[:1] if self.shared else covariance
-        is_exact = (covariance == self.constrain(distinct.mT)).all()
-        if not (is_exact or _are_close(covariance, self.constrain(distinct + distinct.mT) / 2)):
-            return False
-        return not self.is_decomposed or self._has_equal_parts(covariance)
-
-    @np.errstate(divide="ignore", invalid="ignore")
-    def _has_equal_parts(self, covariance: Array) -> bool:
-        """Rounding the entries changes the parts more, the more the columns are correlated."""
-        sd = np.sqrt(abs(covariance.diagonal(0, 1, 2)))
-        correlation = np.nan_to_num(covariance / sd[:, :, None] / sd[:, None])
-        tolerance = min(PRINTED * np.linalg.cond(correlation).max(), MOST_ERROR)
-        log_volume = np.linalg.slogdet(covariance).logabsdet / covariance.shape[-1]
-        if not (np.isfinite(log_volume).all() and np.linalg.eigvalsh(correlation).min() > 0):
-            return False
-        if self.volume == EQUAL and np.ptp(log_volume) > tolerance:
-            return False
-        rest = covariance / np.exp(log_volume)[:, None, None]
-        if not self.rotates:
-            return self.shape == VARIES or _are_close(rest, rest[:1], tolerance)
-        if self.shape == EQUAL:
-            lengths = np.linalg.svdvals(np.linalg.cholesky(rest))
-            return bool(np.ptp(np.log(lengths), axis=0).max() <= tolerance)
-        products = rest[:, None] @ rest  # matrices have the same axes just if they commute
-        error = tolerance * (abs(rest)[:, None] @ abs(rest))
-        return bool((abs(products - products.mT) <= error + error.mT).all())
-
-
-def _are_close(given: Array, allowed: Array, tolerance: float = PRINTED) -> bool:
-    sd = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
-    return not (abs(given - allowed) > tolerance * sd[:, :, None] * sd[:, None]).any()
+        if (covariance == self.constrain(distinct.mT)).all():
+            return True
+        allowed = self.constrain(distinct + distinct.mT) / 2
+        sd = np.sqrt(abs(allowed.diagonal(0, 1, 2)))
+        return not (abs(covariance - allowed) > PRINTED * sd[:, :, None] * sd[:, None]).any()
 
 
 FULL = Covariance(VARIES, VARIES, VARIES, "full")

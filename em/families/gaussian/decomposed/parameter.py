@@ -12,8 +12,11 @@ from mixcheck.em.families.gaussian.decomposed import chart
 from mixcheck.em.families.gaussian.decomposed.m_step import fit_parts
 from mixcheck.em.families.gaussian.decomposed.parts import Decomposition, as_parts
 from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, whitened_root
-from mixcheck.em.families.gaussian.structures import VARIES, Covariance, lower
+from mixcheck.em.families.gaussian.structures import PRINTED, VARIES, Covariance, lower
 from mixcheck.em.families.parameters import FIXED, Units
+
+MOST_GAP = 0.01  # between a given variance, in any direction, and the structure's; relatively
+TOO_THIN = 1e8  # the condition number of a correlation matrix
 
 
 def decomposition(structure: Covariance, units: Units) -> Decomposition:
@@ -40,15 +43,37 @@ class DecomposedMatrix(CovarianceMatrix):
         return 2 * factor + d * d if self.structure.correlated else factor + d
 
     def unconstrain(self, values: Array, units: Units) -> Array:
-        """By the M-step, with each matrix as the scatter of one row."""
+        """By the M-step, with each matrix as the scatter of a few rows."""
         d, form = units.d, decomposition(self.structure, units)
         root = whitened_root(self.structure.constrain(values + values.mT) / 2, units)
-        scatter = np.ascontiguousarray((root @ root.mT)[..., lower(d)])
+        # A matrix stands for more rows the smaller it is, so that none is taken for a collapse.
+        size = 1 / (root**2).sum(axis=(-2, -1))
+        scatter = np.ascontiguousarray((root @ root.mT)[..., lower(d)] * size[..., None])
         u = np.zeros((*values.shape[:-2], self.width(d)))
-        no_start, ones = np.zeros(u.shape[-2:]), np.ones(u.shape[-2])
         for index in np.ndindex(u.shape[:-2]):
-            fit_parts(scatter[index], ones, form, no_start, u[index])
+            fit_parts(scatter[index], size[index], form, np.zeros(u.shape[-2:]), u[index])
         return u
+
+    def holds(self, values: Array, *, may_be_rounded: bool = True) -> bool:
+        """By how far the M-step moves them. Rounding counts for more in a thinner matrix.
+
+        One too thin to tell may be a collapse, which is to be judged and not refused.
+        """
+        if not self.structure.holds(values):
+            return False
+        try:
+            roots = np.linalg.cholesky(values)
+        except np.linalg.LinAlgError:
+            return may_be_rounded
+        scale = np.linalg.cholesky(values.mean(axis=0))
+        units = Units(np.zeros(len(scale)), scale, np.linalg.inv(scale))
+        nearest = self.constrain(self.unconstrain(values, units), units)
+        whiten = np.linalg.inv(roots)
+        gap = abs(whiten @ nearest @ whiten.mT - np.eye(units.d)).max()
+        if not may_be_rounded:
+            return bool(gap < PRINTED)
+        thinness = np.linalg.cond(roots / np.linalg.norm(roots, axis=2, keepdims=True)).max() ** 2
+        return bool(gap < min(PRINTED * thinness, MOST_GAP) or thinness > TOO_THIN)
 
     def log_jacobian(self, u: Array, d: int) -> Array:
         """Its prior is on a measure of its own, whose Jacobian is the chart's."""
@@ -73,3 +98,8 @@ class DecomposedMatrix(CovarianceMatrix):
 
     def is_intrinsic(self, d: int) -> NDArray[np.bool_]:
         return np.arange(self.width(d)) < super().width(d)
+
+
+def matrix_kind(structure: Covariance) -> CovarianceMatrix:
+    kind = DecomposedMatrix if structure.is_decomposed else CovarianceMatrix
+    return kind(structure=structure, shared=structure.shared)

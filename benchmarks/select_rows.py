@@ -22,8 +22,12 @@ def selection(
     if skipped := missing(work, "mclust"):
         yield skipped
         return
-    select(values[:100], Gaussian(), 2, covariance=structures)  # compiles
-    ours = best_of(lambda: select(values, Gaussian(), 9, covariance=structures).best.bic, 3)
+
+    def best_bic() -> float:
+        return select(values, Gaussian(), 9, covariance=structures).best.bic
+
+    best_bic()  # compiles
+    ours = best_of(best_bic, 3)
     theirs = run_r("mclust", values, peer="Mclust", structures=structures)
     gain = theirs.value["bic"] - ours.value
     check = Check(gain > -SAME_BIC, f"our BIC is lower by {gain:z,.1f}")

@@ -83,9 +83,9 @@ def select(
         table["lrt_p"] = [float("nan"), *tests]
     if loo:
         table = table.assign(**_loo_columns(posteriors))
-    with progress("Trying other shapes"):
-        losses = Contest(best, other_shapes(best)).findings
-    findings = [*best.findings, *losses, *_top_of_range(best, ks)]
+    with progress("Trying other shapes"):  # past the range, the plain family might win again
+        rivals = [rival for rival in other_shapes(best) if rival.k <= ks[-1]]
+    findings = [*best.findings, *Contest(best, rivals).findings, *_top_of_range(best, ks)]
     return Selection(table, best, findings, grid.families)
 
 

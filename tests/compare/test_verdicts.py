@@ -235,4 +235,4 @@ def test_the_bootstrap_joins_the_table():
 )
 def test_an_unfit_estimate_is_refused(estimate, cause):
     with pytest.raises(InputError, match=cause):
-        compare("faithful", Gaussian(), 2, estimate=estimate(observe("faithful").values))
+        compare("faithful", Gaussian("full"), 2, estimate=estimate(observe("faithful").values))

@@ -60,12 +60,13 @@ def test_the_gradient_is_the_likelihoods(family, k, d, n, seed):
         mixture.unconstrain(truth),
         1e-5 * np.random.default_rng(seed).normal(size=mixture.n_parameters),
     )
-    above, below = (
-        scipy_log_likelihood(X, mixture.constrain(mixture.moved(theta, s))) for s in (step, -step)
-    )
-    assert gradient(mixture, mixture.problem, theta) @ step == approx(
-        (above - below) / 2, rel=1e-5, abs=1e-10
-    )
+    heights = [
+        scipy_log_likelihood(X, mixture.constrain(mixture.moved(theta, times * step)))
+        for times in (-2, -1, 1, 2)
+    ]
+    expected = np.dot([1, -8, 8, -1], np.subtract(heights, heights[0])) / 12  # to fourth order
+    found = gradient(mixture, mixture.problem, theta) @ step
+    assert found == approx(expected, rel=1e-5, abs=1e-10)
 
 
 @any_problem

@@ -22,19 +22,24 @@ class Contest:
     smaller: Fit | None = None  # of the fit's own family, if BIC prefers that
 
     @cached_property
-    def winner(self) -> Rival | None:
-        """The best of those that beat the fit's family at its best K so far.
+    def yardstick(self) -> Rival:
+        """The fit's family at its best K so far.
 
-        Were the fit itself the yardstick, any rival could win by dropping a spare component.
+        Were it the fit itself, any rival could win by dropping a spare component.
         """
-        yardstick = Rival(self.smaller or self.own)
+        return Rival(self.smaller or self.own)
+
+    @cached_property
+    def winner(self) -> Rival | None:
+        """The best of those that beat the yardstick."""
+        yardstick = self.yardstick
         winners = [r for r in self.rivals if r.refutes(yardstick) or r.undercuts(yardstick)]
         return min(winners, key=lambda rival: rival.bic, default=None)
 
     @property
     def is_refuted(self) -> bool:
         """Whether the model is shown to be wrong, and not only to be more than the data need."""
-        return any(rival.refutes(Rival(self.smaller or self.own)) for rival in self.rivals)
+        return any(rival.refutes(self.yardstick) for rival in self.rivals)
 
     @property
     def findings(self) -> list[Finding]:

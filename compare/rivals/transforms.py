@@ -78,7 +78,8 @@ def best_transform(column: Array, sample: Array) -> Transform | None:
     distinct, sample = np.unique(column[~np.isnan(column)]), sample[~np.isnan(sample)]
     if len(np.unique(sample)) < FEWEST_VALUES:
         return None
-    lowest_gap, *_, highest_gap = gaps = np.diff(distinct)
+    gaps = np.diff(distinct)
+    lowest_gap, highest_gap = gaps[0], gaps[-1]
     origins = [_rounded(distinct[0] - lowest_gap, lowest_gap)]
     origins += [_rounded(distinct[-1] + highest_gap, highest_gap)]
     origins += [0.0] if distinct[0] > 0 else []

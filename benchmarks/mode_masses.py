@@ -10,7 +10,7 @@ from them.
 import numpy as np
 from scipy.special import logsumexp
 
-from mixcheck.compare.draws.relabelled import sample_until_healthy
+from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.data import Array
 from mixcheck.em import Gaussian, Mixture
 from mixcheck.em.engine.loop import run_em

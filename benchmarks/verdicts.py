@@ -12,7 +12,8 @@ import numpy as np
 
 from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.checking import check
-from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_healthy
+from mixcheck.compare.draws.relabelled import SampledPosterior
+from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.compare.studies.workers import open_pool, run_all
 from mixcheck.compare.verdict import VERDICTS
 from mixcheck.data import bag_of_coins

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from scipy.special import chdtrc
-
-from mixcheck.compare.baseline import Baseline
+from mixcheck.compare.baseline import Baseline, may_be_chance
 from mixcheck.compare.draws.relabelled import SampledPosterior
 from mixcheck.compare.placement import Placement
 from mixcheck.em import Fit
@@ -18,7 +16,6 @@ MOST_STEPS = 2000
 # A better fit matters if it gains this much log-likelihood, or gains more than a trifle and moves
 # a parameter by this many posterior SDs.
 REAL_GAIN, TRIFLING_GAIN, REAL_SHIFT = 1.0, 0.05, 0.5
-CHANCE = 0.001  # a likelihood ratio as rare as this shows that the last component is real
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +111,9 @@ class Assessment:
         smaller = self.baseline.smaller
         if smaller is None:
             return False
-        extra = self.own.n_parameters - smaller.n_parameters
-        ratio = 2 * (self.own.log_likelihood - smaller.log_likelihood)
-        beyond_chance = chdtrc(2 * extra, ratio) < CHANCE  # Wolfe's (1971) rough null for mixtures
-        return not (beyond_chance and self.best.accepted and self.best.mass >= MAIN_MASS)
+        if may_be_chance(self.own, smaller):
+            return True
+        return not (self.best.accepted and self.best.mass >= MAIN_MASS)
 
     @property
     def is_best(self) -> bool:

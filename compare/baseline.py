@@ -3,7 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_healthy
+from scipy.special import chdtrc
+
+from mixcheck.compare.draws.relabelled import SampledPosterior
+from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.compare.draws.sources import Source
 from mixcheck.compare.findings.outliers import outliers
 from mixcheck.compare.findings.predictive import poor_fit
@@ -13,9 +16,22 @@ from mixcheck.compare.rivals.rival import Rival
 from mixcheck.data.progress import progress
 from mixcheck.em import Finding, Fit
 from mixcheck.em.fitting import fit_mixture, improved, rough_fit
-from mixcheck.models.posterior import Posterior
+from mixcheck.models.posterior import SMALL_BUDGET, Posterior
 
 MOST_EXCHANGED = 4  # of each search's best ends, which the other then starts from
+CHANCE = 0.001  # a likelihood ratio as rare as this shows that the last component is real
+
+
+def may_be_chance(own: Fit, smaller: Fit) -> bool:
+    """Whether what the extra components gain may be, by Wolfe's (1971) rough null for mixtures."""
+    extra = own.n_parameters - smaller.n_parameters
+    ratio = 2 * (own.log_likelihood - smaller.log_likelihood)
+    return not chdtrc(2 * extra, ratio) < CHANCE
+
+
+def _smaller(own: Fit) -> Fit | None:
+    with progress("Trying fewer components"):
+        return smaller_model(own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +40,7 @@ class Baseline:
 
     own: Fit  # the best optimum known
     posterior: Posterior  # with all the modes known
+    smaller: Fit | None  # with fewer components, if BIC likes that as much
     larger: list[Fit]  # with more components
     source: Source
 
@@ -45,7 +62,10 @@ class Baseline:
                 starts += [rival.theta.without(c) for c in range(rival.k)]
         own = improved(own, starts)
         optima = [o.theta for o in own.optima[:MOST_EXCHANGED] if not o.degenerate]
-        return cls(own, posterior.revealed_by(optima), larger, cache(source))
+        posterior, smaller = posterior.revealed_by(optima), _smaller(own)
+        if smaller and may_be_chance(own, smaller):
+            posterior = posterior.within(SMALL_BUDGET)
+        return cls(own, posterior, smaller, larger, cache(source))
 
     def informed_by(self, estimate: Fit) -> "Baseline":
         """This baseline, unless the estimate reveals an optimum or a mode that was missed."""
@@ -53,7 +73,8 @@ class Baseline:
         posterior = self.posterior.revealed_by([estimate.theta])
         if own is self.own and posterior is self.posterior:
             return self
-        return replace(self, own=own, posterior=posterior)
+        smaller = self.smaller if own is self.own else _smaller(own)
+        return replace(self, own=own, posterior=posterior, smaller=smaller)
 
     @property
     def sampled(self) -> SampledPosterior:
@@ -62,11 +83,6 @@ class Baseline:
     @property
     def settled(self) -> bool:
         return self.own.settled and self.posterior.known.settled
-
-    @cached_property
-    def smaller(self) -> Fit | None:
-        with progress("Trying fewer components"):
-            return smaller_model(self.own)
 
     @cached_property
     def contest(self) -> Contest:

@@ -157,16 +157,20 @@ class Product:
         each = [(p.kind.chart(p.units), p.span) for p in self.declared.values()]
         return pack_each([chart.compiled(span) for chart, span in each if chart])
 
+    @property
+    def has_charts(self) -> bool:
+        return len(self.charts) > 0
+
     def derived(self, theta: Unconstrained) -> Unconstrained:
         """θ, or several, with the entries that follow from the free ones brought up to date."""
-        if len(self.charts):
+        if self.has_charts:
             for one in theta.each():
                 derive(self.charts, one)
         return theta
 
     def projected(self, theta: Unconstrained) -> Unconstrained:
         """A blend of two θ keeps their equal entries, but must be brought back onto any charts."""
-        return self.unconstrain(self.constrain(theta)) if len(self.charts) else theta
+        return self.unconstrain(self.constrain(theta)) if self.has_charts else theta
 
     def centred(self) -> "Product":
         return replace(self, terms=tuple(term.centred() for term in self.terms))

@@ -18,15 +18,18 @@ class Health(NamedTuple):
     divergences: int
 
     @property
+    def min_ess(self) -> float:
+        return min(self.min_ess_bulk, self.min_ess_tail)
+
+    @property
     def mixed(self) -> bool:
         return not self._replace(divergences=0).faults
 
     @property
     def faults(self) -> list[str]:
-        least_ess = min(self.min_ess_bulk, self.min_ess_tail)
         checks = {
             f"R-hat is {self.max_r_hat:.3f} (at most {MOST_R_HAT})": self.max_r_hat <= MOST_R_HAT,
-            f"ESS is {least_ess:.0f} (at least {LEAST_ESS})": least_ess >= LEAST_ESS,
+            f"ESS is {self.min_ess:.0f} (at least {LEAST_ESS})": self.min_ess >= LEAST_ESS,
             f"{self.divergences:,} draws diverged": self.divergences == 0,
         }
         return [fault for fault, passed in checks.items() if not passed]

@@ -55,8 +55,8 @@ class PosteriorOptimum:
         spread = directions / np.sqrt(np.maximum(abs(eigenvalues), FLATTEST))
         widest = abs(spread[_along_ridges(mixture)]).max(axis=0, initial=0)
         spread /= np.maximum(1, widest / WIDEST)
-        charts = mixture.product.charts
-        log_jacobian = derive(charts, theta) if len(charts) else 0.0
+        product = mixture.product
+        log_jacobian = derive(product.charts, theta) if product.has_charts else 0.0
         is_proper = bool(eigenvalues.min() > 0)
         return cls(theta, run.objective, lower_root(spread), is_proper, log_jacobian)
 

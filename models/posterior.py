@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from mixcheck.data.validation import whole_number
 from mixcheck.em import Mixture
 from mixcheck.em.engine.objective import log_prior, zeros_like
 from mixcheck.em.engine.state import Problem, Unconstrained
-from mixcheck.models.families.prior import Prior, log_jacobian
+from mixcheck.models.families.prior import Prior, PriorKernels, log_jacobian
 from mixcheck.models.modes import KnownModes, Mode, search_for_modes
 
 CHAINS, DRAWS, TUNE, TARGET_ACCEPT = 4, 1000, 150, 0.85
@@ -22,6 +22,18 @@ FEWEST_DRAWS = 100  # that the default is cut to, for lack of room
 MOST_WORK = 2_000_000_000  # a pass: about 1,600,000 rows of ten columns at K=8
 MOST_NUMBERS = 200_000_000  # chains × draws × numbers a draw, in which a covariance is d × d
 SAMPLER_NUMBERS = 30  # that a draw takes beside its parameters
+OVERHEAD = 30_000  # multiplications that a pass is worth beside its rows
+
+
+class Budget(NamedTuple):
+    """What sampling may cost, in all its rounds, unless the user says how many draws to take."""
+
+    work: float  # in multiplications, of which a core does about 10¹⁰ a second…
+    depth: int  # …but however many the rows, NUTS's first round may double its path this often
+
+
+USUAL_BUDGET = Budget(work=1.5e12, depth=6)
+SMALL_BUDGET = Budget(work=3e11, depth=3)  # where no posterior could make the verdict agree
 
 
 def why_too_large(mixture: Mixture) -> str:
@@ -47,6 +59,7 @@ class Posterior:
     seed: int
     effort: float = 1  # multiplies the budget of the search for modes
     revealed: KnownModes | None = None  # that search's result, once more modes have been added
+    budget: Budget = USUAL_BUDGET
 
     def __post_init__(self) -> None:
         whole_number("seed", self.seed, 0)
@@ -56,6 +69,10 @@ class Posterior:
     @cached_property
     def problem(self) -> Problem:
         return self.prior.added_to(self.mixture)
+
+    @cached_property
+    def prior_kernels(self) -> list[PriorKernels]:
+        return self.prior.kernels_by_term(self.mixture)
 
     @cached_property
     def known(self) -> KnownModes:
@@ -69,6 +86,9 @@ class Posterior:
         """The same posterior, with any missed modes that MAP-EM reaches from these starts."""
         wider = self.known.revealed_by(starts)
         return self if wider is self.known else replace(self, revealed=wider)
+
+    def within(self, budget: Budget) -> "Posterior":
+        return replace(self, revealed=self.known, budget=budget)
 
     def settings(
         self,

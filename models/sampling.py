@@ -14,7 +14,8 @@ from mixcheck.models.draws import Draws, given_settings
 from mixcheck.models.families.named import PriorLike, prior_for
 from mixcheck.models.modes import MAIN_MASS
 from mixcheck.models.posterior import Posterior
-from mixcheck.models.samplers.fast.sampler import draw_fast
+from mixcheck.models.samplers.fast.sampler import draw_fast, sampled_modes
+from mixcheck.models.samplers.gibbs.sampler import draw_gibbs, is_conjugate
 from mixcheck.models.samplers.pymc import draw_from_our_model
 
 if TYPE_CHECKING:
@@ -29,6 +30,24 @@ def sampler_named(name: str) -> Sampler:
     if str(name).lower() not in SAMPLERS:
         raise InputError(f"Unknown sampler {name!r}: use {' or '.join(SAMPLERS)}.")
     return SAMPLERS[name.lower()]
+
+
+def may_use_gibbs(posterior: Posterior, draw: Sampler, given: dict[str, Any]) -> bool:
+    """It is part of the fast sampler. A `target_accept` asks for NUTS."""
+    return draw is draw_fast and "target_accept" not in given and is_conjugate(posterior)
+
+
+def needs_gibbs(posterior: Posterior) -> bool:
+    """A chart holds a covariance once for each order of its axes. NUTS may reach more of those
+    copies in one mode than in another, and so misweigh the modes.
+    """
+    return posterior.mixture.product.has_charts and len(sampled_modes(posterior)) > 1
+
+
+def draw_once(posterior: Posterior, draw: Sampler, given: dict[str, Any]) -> Draws:
+    if may_use_gibbs(posterior, draw, given) and needs_gibbs(posterior):
+        return draw_gibbs(posterior, **given)
+    return draw(posterior, **given)
 
 
 def sample(
@@ -57,7 +76,7 @@ def sample(
     family, k : the model, such as `Gaussian()` and 3.
     prior : a `Prior`, or a dict of the numbers to replace in the default one.
     held_weights : weights that are fixed, and not estimated.
-    sampler : "fast", which is nutpie on EM's compiled likelihood; or "pymc", for `pm.sample`.
+    sampler : "fast", which runs on EM's compiled likelihood; or "pymc", for `pm.sample`.
     draws, tune, chains, target_accept : the sampler's settings. By default 4 × 1,000 draws.
     effort : multiplies the budget of the search for modes.
     seed : the same one gives the same numbers.
@@ -71,7 +90,7 @@ def sample(
     posterior = Posterior(mixture, prior_for(family, prior), seed, effort)
     settings = given_settings(draws=draws, tune=tune, chains=chains, target_accept=target_accept)
     posterior.settings(**settings)  # refuses bad ones before any work
-    drawn = draw(posterior, **settings)
+    drawn = draw_once(posterior, draw, settings)
     for doubt in _doubts(posterior, drawn):
         warnings.warn(doubt, RuntimeWarning, stacklevel=2)
     return to_datatree(posterior, drawn, [mode.top.theta for mode in posterior.modes])

@@ -5,6 +5,8 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from arviz_stats.base import array_stats
+from pytest import approx
 from scipy import stats
 from scipy.special import betaln, gammaln, logsumexp, softmax
 
@@ -31,6 +33,13 @@ MIXED = Mixed({Gaussian(): [0, 1], Categorical([range(2), range(3)]): [2, 3], Po
 WIDER = [BetaBinomial(), NegativeBinomial(), StudentT()]
 OTHER_STRUCTURES = [Gaussian(code) for code in STRUCTURES if Gaussian(code) not in GAUSSIANS]
 EVERY_FAMILY = [*OF_NUMBERS, *WIDER, ITEMS, MIXED]
+# Two coins for three kinds of row: the middle kind can join either, and no chain could cross.
+THREE_KINDS = np.array([[h, 200] for h in (38, 42, 40, 100, 102, 99, 158, 161, 162)], float)
+
+
+def assert_mean(draws, exact):
+    draws = np.asarray(draws, float)
+    assert draws.mean() == approx(exact, abs=4 * array_stats.mcse(draws))
 
 
 def codes(result):

@@ -1,8 +1,8 @@
 """The posterior that estimates are judged by. It is finished before any estimate is seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,19 +18,10 @@ from mixcheck.models.datatree import to_datatree
 from mixcheck.models.diagnostics import Health, health_of, r_hat, summarise
 from mixcheck.models.draws import Draws
 from mixcheck.models.posterior import Posterior
-from mixcheck.models.samplers.fast.sampler import draw_fast
-from mixcheck.models.sampling import Sampler
 
 if TYPE_CHECKING:
     import xarray as xr
 
-# While the sampler is unhealthy it tries again, with smaller steps and, if need be, more draws…
-RETRY_ACCEPTS = (0.95, 0.99, 0.995, 0.998)
-PYMC_RETRY_ACCEPTS = (0.99,)  # once only: it starts with smaller steps, and is far slower
-RETRY_TUNE, MORE_DRAWS, MOST_DRAWS = 1000, 4, 16_000
-BUDGET = 1.5e12  # …within about this many multiplications in all: a minute or two on two cores
-SMALLER_STEPS = 1.7  # how many more of them a retry takes
-OVERHEAD = 30_000  # what a pass costs beside its rows
 PLACED_DRAWS = 100  # that show which modes a sampler has visited
 ANOTHER_STORY = 0.1  # of the rows
 
@@ -126,37 +117,6 @@ class SampledPosterior:
         stats["sampler_label"] = (("chain", "draw", "cluster"), self.orders.astype(np.int8))
         tree["sample_stats"] = stats.assign_coords(cluster=np.arange(self.mixture.k))
         return tree
-
-
-def sample_until_healthy(
-    posterior: Posterior, draw: Sampler = draw_fast, **settings: Any
-) -> SampledPosterior:
-    """Sample and relabel, until healthy. With `draws` among the settings, sample just once."""
-    sampled, spent = relabelled(posterior, draw(posterior, **settings)), 0.0
-    if "draws" in settings:
-        return sampled
-    accepts = RETRY_ACCEPTS if sampled.draws.sampler == "fast" else PYMC_RETRY_ACCEPTS
-    for accept in accepts:
-        if not sampled.health.faults:
-            break
-        retry = dict(sampled.draws.settings)
-        retry["target_accept"] = max(accept, retry["target_accept"])
-        retry["tune"] = max(RETRY_TUNE, retry["tune"])
-        if not sampled.health.mixed:
-            retry["draws"] = min(MORE_DRAWS * retry["draws"], MOST_DRAWS)
-        spent += _expected_work(sampled, retry)
-        if spent > BUDGET or retry["draws"] + retry["tune"] > posterior.most_steps(retry["chains"]):
-            break
-        draws = draw(posterior, **retry, stage=f"Sampling again, as {sampled.health.faults[0]}")
-        sampled = replace(relabelled(posterior, draws), rounds=sampled.rounds + 1)
-    return sampled
-
-
-def _expected_work(last: SampledPosterior, retry: dict[str, Any]) -> float:
-    steps = SMALLER_STEPS * np.mean(last.draws.statistics.get("n_steps", 1))
-    modes = 1 if last.draws.masses is None else len(last.draws.masses)
-    passes = retry["chains"] * (retry["draws"] + retry["tune"]) * steps * modes
-    return passes * (last.mixture.pass_work + OVERHEAD)
 
 
 def relabelled(posterior: Posterior, draws: Draws) -> SampledPosterior:

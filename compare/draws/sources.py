@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mixcheck.compare.draws.relabelled import SampledPosterior, relabelled, sample_until_healthy
+from mixcheck.compare.draws.relabelled import SampledPosterior, relabelled
+from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.data import InputError
 from mixcheck.models.posterior import Posterior
 from mixcheck.models.samplers.given import Names, read_draws

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.compare.draws.relabelled import sample_until_healthy
+from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.compare.rivals.diagnosis import Contest
 from mixcheck.compare.rivals.fitting import other_shapes
 from mixcheck.compare.selecting.grid import Grid

@@ -12,7 +12,8 @@ from scipy.special import ndtri
 
 from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.checking import check
-from mixcheck.compare.draws.relabelled import SampledPosterior, sample_until_healthy
+from mixcheck.compare.draws.relabelled import SampledPosterior
+from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.data import Array, Indices
 from mixcheck.data.folders import plain
 from mixcheck.em import Family, Fit, Mixture, Parameters, Simulation, recover, simulate

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from mixcheck.em.engine.native.compiled import (
     Address,
     IntegerMatrix,
+    Matrix,
     Packed,
     Submatrix,
     borrowing,
@@ -25,25 +26,31 @@ from mixcheck.em.engine.state import Unconstrained
 DERIVE = signature(Submatrix, Packed, returns=float)
 # (the same, its gradient, whether to add the log Jacobian's): add the gradient by the free numbers.
 PULL_BACK = signature(Submatrix, Packed, Submatrix, bool)
-call_derive, call_pull_back = caller(DERIVE), caller(PULL_BACK)
+# (the same, a centre's, settings): restate the values in the centre's chart, where each has just
+# one place; return the log Jacobian there.
+LOCATE = signature(Submatrix, Submatrix, Packed, returns=float)
+call_derive, call_pull_back, call_locate = caller(DERIVE), caller(PULL_BACK), caller(LOCATE)
 
 
 class CompiledChart(NamedTuple):
     span: slice  # of a component
     derive: Address
     pull_back: Address
+    locate: Address
     settings: Packed
 
 
 class ChartKernels(NamedTuple):
     derive: Callable[..., Any]
     pull_back: Callable[..., Any]
+    locate: Callable[..., Any]
     settings: Packed
 
     def compiled(self, span: slice) -> CompiledChart:
         derive = compile_kernel(self.derive, DERIVE).address
         pull_back = compile_kernel(self.pull_back, PULL_BACK).address
-        return CompiledChart(span, derive, pull_back, self.settings)
+        locate = compile_kernel(self.locate, LOCATE).address
+        return CompiledChart(span, derive, pull_back, locate, self.settings)
 
 
 @borrowing
@@ -65,3 +72,14 @@ def pull_back(
         chart = unpack(CompiledChart, charts[row])
         values, slopes = theta.components[:, chart.span], gradient.components[:, chart.span]
         call_pull_back(chart.pull_back, values, chart.settings, slopes, with_jacobian)
+
+
+@borrowing
+def locate(charts: IntegerMatrix, components: Matrix, centre: Matrix) -> float:
+    """Restate components (K, P) in a centre's charts, in place. Returns their log Jacobian."""
+    log_jacobian = 0.0
+    for row in range(len(charts)):
+        chart = unpack(CompiledChart, charts[row])
+        values, origin = components[:, chart.span], centre[:, chart.span]
+        log_jacobian += call_locate(chart.locate, values, origin, chart.settings)
+    return log_jacobian

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from numpy.random import Generator
+
 from mixcheck.em.engine.native.compiled import Matrix, Packed, Submatrix, Vector, caller, signature
 
 
@@ -38,6 +40,9 @@ SCORE = signature(Expected, Submatrix)
 LOG_PRIOR = signature(Submatrix, Packed, Submatrix, returns=float)
 # (expected, its settings): add to the sums, so that the family's M-step climbs the posterior.
 ADD_PSEUDO_STATISTICS = signature(Expected, Packed)
+# (the statistics of drawn labels, its settings, rng, out): write a draw of the components (K, P)
+# from their posterior given those labels. Only a conjugate prior has one.
+DRAW = signature(Expected, Packed, Generator, Submatrix)
 
 call_log_density = caller(LOG_DENSITY)
 call_accumulate = caller(ACCUMULATE)
@@ -45,3 +50,4 @@ call_maximise = caller(MAXIMISE)
 call_score = caller(SCORE)
 call_log_prior = caller(LOG_PRIOR)
 call_add_pseudo_statistics = caller(ADD_PSEUDO_STATISTICS)
+call_draw = caller(DRAW)

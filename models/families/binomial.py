@@ -3,9 +3,23 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mixcheck.em import Mixture
+from numpy.random import Generator
+
+from mixcheck.em import Binomial, Mixture
+from mixcheck.em.engine.kernels import Expected
+from mixcheck.em.engine.native.compiled import Packed, Submatrix
+from mixcheck.em.engine.native.variates import log_gamma
+from mixcheck.em.families.binomial import HEADS, LOG_ODDS, TAILS
 from mixcheck.models.families.distributions import Beta, Distribution
-from mixcheck.models.families.prior import Prior
+from mixcheck.models.families.independent import add_conjugate
+from mixcheck.models.families.prior import Prior, PriorKernels
+
+
+def draw(expected: Expected, settings: Packed, rng: Generator, out: Submatrix) -> None:
+    """p ~ Beta(heads, tails), counting the prior's. So the odds are a ratio of two Gammas."""
+    add_conjugate(expected, settings)
+    for k, sums in enumerate(expected.sums):
+        out[k, LOG_ODDS] = log_gamma(sums[HEADS], rng) - log_gamma(sums[TAILS], rng)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +43,10 @@ class BinomialPrior(Prior):
     def pseudo_statistics(self, mixture: Mixture) -> tuple[float, float]:
         heads, tails = self.alpha, self.beta
         return heads, tails
+
+    def kernels(self, mixture: Mixture) -> PriorKernels:
+        is_conjugate = isinstance(mixture.family, Binomial)
+        return super().kernels(mixture)._replace(draw=draw if is_conjugate else None)
 
     def likelihood(self, p: Any, trials: Any) -> Any:
         import pymc as pm

@@ -59,6 +59,9 @@ def add_pseudo_statistics(expected: Expected, settings: Packed) -> None:
             expected.sums[k, i] += extra
 
 
+add_conjugate = helper(add_pseudo_statistics)
+
+
 def add_derivatives(expected: Expected, settings: Packed) -> None:
     """A Newton step's statistics are derivatives, and so the prior adds its own."""
     prior, (k, width) = unpack(Independent, settings), expected.components.shape

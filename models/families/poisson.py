@@ -1,12 +1,26 @@
 """The prior for counts of events."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mixcheck.em import Mixture
-from mixcheck.em.families.poisson import Rates
+from numpy.random import Generator
+
+from mixcheck.em import Mixture, Poisson
+from mixcheck.em.engine.kernels import Expected
+from mixcheck.em.engine.native.compiled import Packed, Submatrix
+from mixcheck.em.engine.native.variates import log_gamma
+from mixcheck.em.families.poisson import EVENTS, EXPOSURE, LOG_RATE, Rates
 from mixcheck.models.families.distributions import Distribution, Gamma
-from mixcheck.models.families.prior import Prior
+from mixcheck.models.families.independent import add_conjugate
+from mixcheck.models.families.prior import Prior, PriorKernels
+
+
+def draw(expected: Expected, settings: Packed, rng: Generator, out: Submatrix) -> None:
+    """rate ~ Gamma(events, 1 / exposure), counting the prior's."""
+    add_conjugate(expected, settings)
+    for k, sums in enumerate(expected.sums):
+        out[k, LOG_RATE] = log_gamma(sums[EVENTS], rng) - math.log(sums[EXPOSURE])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +51,10 @@ class PoissonPrior(Prior):
     def pseudo_statistics(self, mixture: Mixture) -> tuple[float, float]:
         events, exposure = self.shape, 1 / self._scale(mixture)
         return events, exposure
+
+    def kernels(self, mixture: Mixture) -> PriorKernels:
+        is_conjugate = isinstance(mixture.family, Poisson)
+        return super().kernels(mixture)._replace(draw=draw if is_conjugate else None)
 
     def likelihood(self, rate: Any, exposure: Any = 1) -> Any:
         import pymc as pm

@@ -33,6 +33,7 @@ class PriorKernels(NamedTuple):
     log_density: Kernel
     add_pseudo_statistics: Kernel
     settings: Packed
+    draw: Kernel | None = None  # without it, the Gibbs sampler isn't used
 
     def compiled(self) -> CompiledPrior:
         return CompiledPrior(
@@ -137,11 +138,13 @@ class Prior(ABC):
         settings = independent.Independent(pack_each(factors), np.array(statistics, float))
         return PriorKernels(independent.log_prior, add, pack(settings))
 
+    def kernels_by_term(self, mixture: Mixture) -> list[PriorKernels]:
+        return [self.for_part(part.family).kernels(part) for part in mixture.parts]
+
     def added_to(self, mixture: Mixture) -> Problem:
         """The posterior, as something for EM to maximise and the sampler to explore."""
-        by_term = [self.for_part(part.family).kernels(part).compiled() for part in mixture.parts]
         return mixture.problem._replace(
-            priors=pack_each(by_term),
+            priors=pack_each([kernels.compiled() for kernels in self.kernels_by_term(mixture)]),
             concentration=float(self.concentration) if mixture.held_weights is None else 0.0,
         )
 

@@ -2,13 +2,12 @@
 
 from itertools import permutations
 
-import arviz as az
 import numba
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
-from support import CASES, enumerate_coins, problem
+from support import CASES, THREE_KINDS, assert_mean, enumerate_coins, problem
 
 from mixcheck.compare import compare
 from mixcheck.compare.draws.relabel import relabel
@@ -24,16 +23,9 @@ from mixcheck.models.samplers.fast.target import log_density
 from mixcheck.models.samplers.fast.warp import warp
 
 TWO_COINS = observe("two-coins").values
-# Two coins for three kinds of row: the middle kind can join either, and no chain could cross.
-THREE_KINDS = np.array([[h, 200] for h in (38, 42, 40, 100, 102, 99, 158, 161, 162)], float)
 OVERLAPPING = np.array(
     [[h, 40] for h in (14, 16, 18, 19, 20, 21, 22, 23, 25, 27, 28, 17, 20)], float
 )
-
-
-def assert_mean(draws, exact):
-    draws = np.asarray(draws, float)
-    assert draws.mean() == approx(exact, abs=4 * az.mcse(draws, chain_axis=0, draw_axis=1))
 
 
 def target_of(X, family, k):

@@ -7,7 +7,7 @@ import xarray as xr
 from pytest import approx
 from scipy import stats
 from scipy.special import softmax
-from support import EVERY_FAMILY, codes, problem, scipy_log_likelihood
+from support import EVERY_FAMILY, THREE_KINDS, codes, problem, scipy_log_likelihood
 
 from mixcheck.compare import KernelError, compare, load
 from mixcheck.compare.draws.two_samplers import compare_samplers
@@ -16,8 +16,6 @@ from mixcheck.em import Binomial, Gaussian, Poisson
 from mixcheck.models import build_model, sample
 from mixcheck.report import render
 from mixcheck.report.pages.command import command
-
-THREE_KINDS = np.array([[h, 200] for h in (38, 42, 40, 100, 102, 99, 158, 161, 162)], float)
 
 
 def spread(check):

@@ -13,14 +13,20 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from mixcheck.data.progress import announce
 
 ENGINE = Path(__file__).parents[1]
+PACKAGE = ENGINE.parent.parent
 SHARED_FOLDERS = (ENGINE, ENGINE.with_name("families"))  # from which any compiled code may import
+
+
+def _subpackage(function: Callable[..., Any]) -> Path:
+    """Such as models/samplers, for a function anywhere inside that."""
+    folders = Path(function.__code__.co_filename).parents
+    return next((folder for folder in folders if folder.parent.parent == PACKAGE), folders[0])
 
 
 @cache
 def _digest(folder: Path) -> str:
     """Of all the source that a function in this folder may have inlined, constants included."""
-    shared = (path for each in SHARED_FOLDERS for path in each.rglob("*.py"))
-    paths = sorted({*shared, *folder.glob("*.py")})
+    paths = sorted({path for each in (*SHARED_FOLDERS, folder) for path in each.rglob("*.py")})
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
@@ -48,8 +54,7 @@ class _Cache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        folder = Path(function.__code__.co_filename).parent
-        stamp = (self._impl.locator.get_source_stamp(), _digest(folder))
+        stamp = (self._impl.locator.get_source_stamp(), _digest(_subpackage(function)))
         self._cache_file = _CacheFile(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

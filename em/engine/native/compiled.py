@@ -15,6 +15,7 @@ from numba.core import cgutils, types
 from numba.core.ccallback import CFunc
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mixcheck.data.interrupts import interrupts_deferred
@@ -44,6 +45,7 @@ NATIVE_TYPES: dict[Any, Any] = {
     float: types.float64,
     bool: types.boolean,
     slice: types.slice2_type,
+    Generator: types.NumPyRandomGeneratorType("NumPyRandomGeneratorType"),
     None: types.void,
 }
 

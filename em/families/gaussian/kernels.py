@@ -121,11 +121,7 @@ def maximise(expected: Expected, out: Array) -> None:
     structure, k = unpack(Structure, expected.settings), len(out)
     d = structure.d
     scatter, rows = move_means(expected, structure, out)
-    if structure.isotropic:
-        _pool_columns(scatter, rows)
-    if structure.shared:
-        _pool_components(scatter)
-        _pool_components(rows)
+    pool(structure, scatter, rows)
     for c in range(k):  # for scatter = CCᵀ, W = √N · C⁻¹
         factor = as_component(out[c], d).factor
         invert_root(scatter[c], structure, factor)
@@ -133,6 +129,16 @@ def maximise(expected: Expected, out: Array) -> None:
             for j in range(first_column(structure, i), i + 1):
                 factor[at(i, j)] *= math.sqrt(rows[c, i])
             factor[at(i, i)] = math.log(factor[at(i, i)])
+
+
+@helper
+def pool(structure: Structure, scatter: Array, rows: Array) -> None:
+    """Entries that the structure makes equal share their statistics."""
+    if structure.isotropic:
+        _pool_columns(scatter, rows)
+    if structure.shared:
+        _pool_components(scatter)
+        _pool_components(rows)
 
 
 @helper

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from mixcheck.data import Array
 from mixcheck.em import Categorical, Mixture
 from mixcheck.em.engine.kernels import Expected
 from mixcheck.em.engine.native.compiled import IntegerVector, Packed, Submatrix, Vector
 from mixcheck.em.engine.native.packing import pack, unpack
+from mixcheck.em.engine.native.variates import log_gamma
 from mixcheck.em.families.categorical.kernels import add_score, log_probabilities
 from mixcheck.em.families.categorical.parameters import LevelProbabilities
 from mixcheck.models.families.distributions import Distribution
@@ -39,6 +41,19 @@ def add_pseudo_statistics(expected: Expected, settings: Packed) -> None:
     for k in range(len(expected.sums)):
         for place, alpha in enumerate(prior.alpha):
             expected.sums[k, place] += alpha
+
+
+def draw(expected: Expected, settings: Packed, rng: Generator, out: Submatrix) -> None:
+    """An item's probabilities ~ Dirichlet(α + tallies), so their odds are ratios of Gammas."""
+    starts, alpha = unpack(PseudoTallies, settings)
+    for k, tallies in enumerate(expected.sums):
+        for item in range(len(starts) - 1):
+            places = range(starts[item], starts[item + 1])
+            for place in places:
+                out[k, place] = log_gamma(alpha[place] + tallies[place], rng)
+            last = out[k, starts[item + 1] - 1]
+            for place in places:
+                out[k, place] -= last
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +104,7 @@ class CategoricalPrior(Prior):
     def kernels(self, mixture: Mixture) -> PriorKernels:
         prior = self._dirichlets(mixture)
         tallies = PseudoTallies(prior.kind.starts, prior.alpha.repeat(prior.kind.sizes))
-        return PriorKernels(log_prior, add_pseudo_statistics, pack(tallies))
+        return PriorKernels(log_prior, add_pseudo_statistics, pack(tallies), draw)
 
     def marginal_log_density(self, values: Any, is_seen: Any, probability: Any) -> Any:
         from mixcheck.models.families.categorical.pymc_variables import marginal_log_density

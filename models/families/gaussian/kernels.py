@@ -44,6 +44,21 @@ class Hyperparameters(NamedTuple):
     rows: Vector  # (d,): the power of each Wᵢᵢ
 
 
+class MeanGiven(NamedTuple):
+    """A mean's normal posterior, given its covariance and N rows whose own mean is m."""
+
+    shrinkage: Array  # (d,): its centre is m less this, which is τ (N Σ⁻¹ + τI)⁻¹ m
+    root: Array  # a triangle: its covariance is rootᵀ root, which is (N Σ⁻¹ + τI)⁻¹
+
+
+class ScaleGiven(NamedTuple):
+    """Given the precisions, Ψ ~ Wishart(df, rootᵀ root)."""
+
+    df: float
+    root: Array  # a triangle, whose square is (I · scale_precision + their total)⁻¹
+    log_prior: float  # of the precisions, with Ψ integrated out
+
+
 def log_prior(components: Array, settings: Packed, gradient: Array) -> float:
     prior = unpack(Hyperparameters, settings)
     d = prior.structure.d
@@ -83,12 +98,10 @@ def _precision(factor: Array, structure: Structure) -> Array:
 
 
 @helper
-def _add_mean_prior(
-    component: Component, size: float, prior: Hyperparameters, moments: Moments
-) -> None:
-    """Change the moments so that the M-step lands on m − τ (N Σ⁻¹ + τI)⁻¹ m, not on their mean m,
-    and still finds the rows' true scatter about where it lands.
-    """
+def mean_given(
+    component: Component, size: float, first: Array, prior: Hyperparameters
+) -> MeanGiven:
+    """From a covariance, and N rows whose Σ δ is `first`."""
     structure, d = prior.structure, prior.structure.d
     joint = _precision(component.factor, structure)
     for i in range(d):
@@ -102,13 +115,23 @@ def _add_mean_prior(
     for i in range(d):
         z = 0.0
         for j in range(first_column(structure, i), i + 1):
-            z += root[at(i, j)] * (component.mean[j] + moments.first[j] / size)
+            z += root[at(i, j)] * (component.mean[j] + first[j] / size)
         for j in range(first_column(structure, i), i + 1):
             shrinkage[j] += prior.mean_precision * root[at(i, j)] * z
+    return MeanGiven(shrinkage, root)
 
-    for i in range(d):
+
+@helper
+def _add_mean_prior(
+    component: Component, size: float, prior: Hyperparameters, moments: Moments
+) -> None:
+    """Change the moments so that the M-step lands on the shrunken mean, and still finds the rows'
+    true scatter about where it lands.
+    """
+    shrinkage = mean_given(component, size, moments.first, prior).shrinkage
+    for i in range(prior.structure.d):
         moments.first[i] -= size * shrinkage[i]
-        for j in range(first_column(structure, i), i + 1):
+        for j in range(first_column(prior.structure, i), i + 1):
             moments.second[at(i, j)] -= moments.first[i] * shrinkage[j]
             moments.second[at(i, j)] -= moments.first[j] * shrinkage[i]
 
@@ -116,6 +139,22 @@ def _add_mean_prior(
 @helper
 def _add_covariance_prior(components: Array, prior: Hyperparameters, sums: Array) -> float:
     """Add the rows and the scatter that the covariances' prior is worth, and return its log."""
+    scale = add_rows_and_floor(components, prior, sums)
+    add_scatter(scale.root, scale.df, prior.structure, sums)  # the mean of Ψ
+    return scale.log_prior
+
+
+@helper
+def add_scatter(root: Array, times: float, structure: Structure, sums: Array) -> None:
+    """Add times · rootᵀ root to each component's, or a share of it if they pool their scatter."""
+    copies = len(sums) if structure.shared else 1
+    for c in range(len(sums)):
+        add_gram(root, structure, times / copies, as_moments(sums[c], structure.d).second)
+
+
+@helper
+def add_rows_and_floor(components: Array, prior: Hyperparameters, sums: Array) -> ScaleGiven:
+    """Add the part of the covariances' prior that doesn't depend on Ψ."""
     structure, k, d = prior.structure, len(components), prior.structure.d
     # A tied or spherical variance counts once, however many entries repeat it.
     copies, columns = k if structure.shared else 1, d if structure.isotropic else 1
@@ -133,14 +172,10 @@ def _add_covariance_prior(components: Array, prior: Hyperparameters, sums: Array
                 moments.second[at(i, j)] += floor
                 value -= floor * precision[at(i, j)] / (2 if i == j else 1)
 
-    # Given the precisions, Ψ ~ Wishart(df, (I · scale_precision + their total)⁻¹). Its mean is
-    # the rest of the scatter.
     df, root = (prior.block + prior.df * k / copies) / columns, np.empty(len(total))
     for i in range(d):
         total[at(i, i)] += prior.scale_precision
     invert_root(total, structure, root)
     for i in range(d):
         value += df * math.log(root[at(i, i)])
-    for c in range(k):
-        add_gram(root, structure, df / copies, as_moments(sums[c], d).second)
-    return value
+    return ScaleGiven(df, root, value)

@@ -15,18 +15,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.em.engine.native.compiled import Cube, Matrix, helper
+from mixcheck.data import Array
+from mixcheck.em.engine.native.compiled import Cube, Matrix, borrowing, helper
 from mixcheck.em.engine.native.vectormath import SMALLEST_EXP, softmax
 
 TAIL_DF = 4.0
 MOST_ALLOCATED = 12  # components: a permanent takes K · 2ᴷ steps
 LEAST_PERMANENT = 1e-300
+NEGLIGIBLE = 1e-16  # a share that can add nothing to a gradient
 
 
 class Allocation(NamedTuple):
     centres: Cube  # (modes, K, P): each mode's components
     sharpness: Cube  # (modes, K, P): 1 / posterior SD; 0 for a fixed entry
     log_height: Cube  # (modes, K, K): log φ at the centre, with the mass; −∞ if k can't be j
+    power: float  # of the t's density: half of its df and its dimension
+
+
+class Claims(NamedTuple):
+    by_mode: Array  # (modes,): each one's r, summed over the relabellings
+    pairing: Cube  # (modes, K, K): within a mode, the chance that its j is the point's k
+    squared: Cube  # (modes, K, K): the t's df, plus the squared distance from j to k
+    log_total: float  # of the permanents
 
 
 @helper
@@ -65,37 +75,50 @@ def _log_permanent(matrix: Matrix) -> float:
 
 
 @helper
+def claims_on(allocation: Allocation, components: Matrix) -> Claims:
+    """Of the modes, on a point's components (K, P)."""
+    modes, size, width = allocation.centres.shape
+    squared, pairing = np.empty((modes, size, size)), np.empty((modes, size, size))
+    by_mode, log_total = np.empty((modes, 1)), np.empty(1)
+    for m in range(modes):
+        for j in range(size):
+            for k in range(size):
+                total = TAIL_DF
+                for i in range(width):
+                    offset = components[k, i] - allocation.centres[m, j, i]
+                    total += (offset * allocation.sharpness[m, j, i]) ** 2
+                squared[m, j, k] = total
+                pairing[m, j, k] = _log_likeness(allocation, squared, m, j, k)
+        by_mode[m, 0] = _log_permanent(pairing[m])
+    softmax(by_mode, log_total)
+    return Claims(by_mode[:, 0], pairing, squared, log_total[0])
+
+
+@borrowing
+def _log_likeness(allocation: Allocation, squared: Cube, m: int, j: int, k: int) -> float:
+    """log φ(m, j, k)"""
+    return allocation.log_height[m, j, k] - allocation.power * math.log(squared[m, j, k])
+
+
+@helper
 def log_allocation(
     allocation: Allocation, mode: int, components: Matrix, gradient: Matrix
 ) -> float:
     """log r(mode) at a point's components (K, P). Adds its gradient to `gradient`."""
     modes, size, width = allocation.centres.shape
-    power, log_own = TAIL_DF / 2, 0.0
-    for sharpness in allocation.sharpness[0, 0]:
-        power += 0.5 if sharpness > 0 else 0.0
-    squared = np.full((modes, size, size), TAIL_DF)
-    by_log_likeness = np.empty((modes, size, size))  # of each permanent, once that is taken
-    claims, log_total = np.empty((modes, 1)), np.empty(1)
-    for m in range(modes):
-        for j in range(size):
-            for k in range(size):
-                for i in range(width):
-                    offset = components[k, i] - allocation.centres[m, j, i]
-                    squared[m, j, k] += (offset * allocation.sharpness[m, j, i]) ** 2
-                log_likeness = allocation.log_height[m, j, k] - power * math.log(squared[m, j, k])
-                by_log_likeness[m, j, k] = log_likeness
-                if m == mode and j == k:
-                    log_own += log_likeness
-        claims[m, 0] = _log_permanent(by_log_likeness[m])
-    softmax(claims, log_total)
-
+    claims = claims_on(allocation, components)
     for m in range(modes):
         for j in range(size):
             for k in range(size):
                 from_own = 1.0 if m == mode and j == k else 0.0
-                slope = from_own - claims[m, 0] * by_log_likeness[m, j, k]
-                by_squared = -power * slope / squared[m, j, k]
+                slope = from_own - claims.by_mode[m] * claims.pairing[m, j, k]
+                if abs(slope) < NEGLIGIBLE:
+                    continue
+                by_squared = -allocation.power * slope / claims.squared[m, j, k]
                 for i in range(width):
                     offset = components[k, i] - allocation.centres[m, j, i]
                     gradient[k, i] += by_squared * 2 * offset * allocation.sharpness[m, j, i] ** 2
-    return log_own - log_total[0]
+    log_own = 0.0
+    for j in range(size):
+        log_own += _log_likeness(allocation, claims.squared, mode, j, j)
+    return log_own - claims.log_total

@@ -57,7 +57,7 @@ class Unwarped(NamedTuple):
 
 
 @helper
-def _unwarp(target: Target, mode: int, z: Vector, theta: Unconstrained) -> float:
+def unwarp_point(target: Target, mode: int, z: Vector, theta: Unconstrained) -> float:
     """Write the mode's θ for z. Returns the log Jacobian of the ridges and the charts."""
     step = np.empty(len(z))
     for i in range(len(z)):
@@ -77,7 +77,7 @@ def _unwarp(target: Target, mode: int, z: Vector, theta: Unconstrained) -> float
 
 @helper
 def _add_by_z(target: Target, mode: int, by_theta: Unconstrained, gradient: Vector) -> None:
-    """The chain rule back through the linear part of `_unwarp`."""
+    """The chain rule back through the linear part of `unwarp_point`."""
     by_step = np.zeros(len(gradient))
     for k, free in enumerate(target.free.log_weight):
         if free != FIXED:
@@ -106,7 +106,7 @@ def _term(target: Target, mode: int, z: Vector, gradient: Vector) -> float:
     """The log of one mode's term. Adds its gradient."""
     k, width = target.free.components.shape
     theta = Unconstrained(scratch(k), np.empty((k, width)))
-    log_jacobian = _unwarp(target, mode, z, theta)
+    log_jacobian = unwarp_point(target, mode, z, theta)
     log_likelihood, statistics = e_step(target.problem, theta)
     by_theta = score(target.problem, theta, statistics)
     value = log_likelihood + log_prior(target.problem, theta, by_theta)
@@ -143,7 +143,7 @@ def unwarp(target: Target, modes: Indices, points: Matrix) -> Unwarped:
     out = Unwarped(draws, np.empty(n), np.empty(n))
     for row, mode in enumerate(modes):
         theta = Unconstrained(draws.log_weight[row], draws.components[row])
-        log_jacobian, unused = _unwarp(target, mode, points[row], theta), zeros_like(theta)
+        log_jacobian, unused = unwarp_point(target, mode, points[row], theta), zeros_like(theta)
         out.log_prior[row] = log_prior(target.problem, theta, unused)
         out.log_rest[row] = log_jacobian + _log_part(target, mode, theta, unused)
     return out

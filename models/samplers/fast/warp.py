@@ -6,19 +6,16 @@ from mixcheck.data import Array
 from mixcheck.em import Mixture
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.models.modes import Mode, lower_root
-from mixcheck.models.samplers.fast.allocation import MOST_ALLOCATED, Allocation
+from mixcheck.models.samplers.fast.allocation import MOST_ALLOCATED, TAIL_DF, Allocation
 from mixcheck.models.samplers.fast.ridges import Own, entangled_pairs
 from mixcheck.models.samplers.fast.target import Target, unwarp
 
 STEP = 1e-5
 
 
-def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
+def overlay(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
     """Each mode whitened by its own curvature, and all laid on top of each other."""
     centres = Unconstrained.stack([mode.top.theta for mode in modes])
-    roots = np.array([mode.top.root for mode in modes])
-    steps = mixture.free.spread(roots.mT)  # (modes, steps, …): each goes one SD from its centre
-
     sd = np.array([_spread_of_entries(mixture, mode) for mode in modes])
     log_height = -np.log(np.where(sd > 0, sd, 1)).sum(axis=2, keepdims=True)
     log_height += np.log([mode.laplace_mass for mode in modes])[:, None, None] / mixture.k
@@ -26,24 +23,32 @@ def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
         centres.components,
         sharpness=np.ascontiguousarray(1 / np.where(sd > 0, sd, np.inf)),
         log_height=np.ascontiguousarray(np.where(mixture.exchangeable, log_height, -np.inf)),
+        power=(TAIL_DF + np.count_nonzero(sd[0, 0])) / 2,
     )
-
-    each = zip(centres.weight, steps.log_weight, strict=True)
-    pairs = np.array([entangled_pairs(weight, step, mixture.data.n_obs) for weight, step in each])
-    target = Target(
+    return Target(
         problem=posterior,
         free=mixture.free,
         charts=mixture.product.charts,
         log_weights=centres.log_weight,
         allocation=allocation,
-        roots=roots,
-        pairs=pairs,
+        roots=np.array([mode.top.root for mode in modes]),
+        pairs=np.zeros((len(modes), mixture.k, mixture.k)),
         own=Own(mixture.own_parameters, mixture.free.own_entries),
-        is_allocated=len(modes) > 1 or (bool(pairs.any()) and mixture.k <= MOST_ALLOCATED),
+        is_allocated=len(modes) > 1,
     )
+
+
+def warp(mixture: Mixture, posterior: Problem, modes: list[Mode]) -> Target:
+    """The overlay, with its ridges straightened."""
+    target = overlay(mixture, posterior, modes)
+    steps = mixture.free.spread(target.roots.mT)  # (modes, steps, …): one SD from each centre
+    each = zip(np.exp(target.log_weights), steps.log_weight, strict=True)
+    pairs = np.array([entangled_pairs(weight, step, mixture.data.n_obs) for weight, step in each])
+    keeps_labels = bool(pairs.any()) and mixture.k <= MOST_ALLOCATED
+    target = target._replace(pairs=pairs, is_allocated=target.is_allocated or keeps_labels)
     sheared = [
-        _allowing_for_ridges(target, mode) if pairs[mode].any() else roots[mode]
-        for mode in range(len(modes))
+        _allowing_for_ridges(target, mode) if pairs[mode].any() else root
+        for mode, root in enumerate(target.roots)
     ]
     return target._replace(roots=np.array(sheared))
 

@@ -47,7 +47,7 @@ def derive(covariances: Array, settings: Packed) -> float:
         parts = as_parts(covariances[c], form.d)
         write_factor(parts, form)
         if c == 0 or form.orientation_varies:
-            log_jacobian += _log_jacobian(parts, form, unused)
+            log_jacobian += log_measure(parts, form, unused) + _log_window(parts, form, unused)
     return log_jacobian
 
 
@@ -62,20 +62,31 @@ def pull_back(covariances: Array, settings: Packed, gradient: Array, with_jacobi
             for i in range(form.d):
                 _add_by_log_sd(i, -by.factor[at(i, i)], by)
         if with_jacobian and (c == 0 or form.orientation_varies):
-            _log_jacobian(parts, form, by)
+            log_measure(parts, form, by)
+            _log_window(parts, form, by)
 
 
 @borrowing
-def _log_jacobian(parts: Parts, form: Decomposition, by: Parts) -> float:
+def _log_window(parts: Parts, form: Decomposition, by: Parts) -> float:
     """Also adds its gradient."""
-    value, pair = 0.0, 0
+    value, longitude = 0.0, 0
     if form.rotates:
         for i in range(form.d - 1):
             for side in (-1.0, 1.0):
-                past_the_edge = math.exp((side * parts.turn[pair] - math.pi / 2) / EDGE)
+                past_the_edge = math.exp((side * parts.turn[longitude] - math.pi / 2) / EDGE)
                 value -= math.log1p(past_the_edge)
-                by.turn[pair] -= side * past_the_edge / (1 + past_the_edge) / EDGE
-            pair += 1
+                by.turn[longitude] -= side * past_the_edge / (1 + past_the_edge) / EDGE
+            longitude += form.d - 1 - i
+    return value
+
+
+@borrowing
+def log_measure(parts: Parts, form: Decomposition, by: Parts) -> float:
+    """The log Jacobian, without the window. Also adds its gradient."""
+    value, pair = 0.0, 0
+    if form.rotates:
+        for i in range(form.d - 1):
+            pair += 1  # past the longitude
             for j in range(i + 2, form.d):
                 value -= (j - i) * math.log(math.cosh(parts.turn[pair]))
                 by.turn[pair] -= (j - i) * math.tanh(parts.turn[pair])
@@ -131,8 +142,7 @@ def _pull_back_axes(parts: Parts, form: Decomposition, by: Parts) -> None:
             pair -= 1
             a, b, c, e = turn_by(parts.turn[pair], i, j, form)
             by_angle = by_move[i, j] - by_move[j, i] if form.rotates else by_move[j, i]
-            by.turn[pair] += by_angle * (
-                a if j > i + 1 else 1.0
-            )  # a latitude's slope is its cosine
+            is_latitude = j > i + 1  # whose slope is its cosine
+            by.turn[pair] += by_angle * (a if is_latitude else 1.0)
             move_rows(by_move, i, j, Move(a, c, b, e))  # by the transpose
             move_columns(by_move, i, j, Move(e, -b, -c, a))  # by the inverse

@@ -21,16 +21,20 @@ from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.vectormath import isfinite
 from mixcheck.em.families.gaussian.decomposed.parts import (
     Decomposition,
-    Parts,
     as_parts,
     move_by,
-    move_columns,
-    move_rows,
     orthonormalise,
-    product,
-    transposed,
     turned_axes,
-    write_factor,
+    write_parts,
+)
+from mixcheck.em.families.gaussian.decomposed.projection import (
+    Pair,
+    Projection,
+    along_columns,
+    look_along,
+    move_pair,
+    pair_scatter,
+    precisions,
 )
 from mixcheck.em.families.gaussian.gap_kernels import GapSettings
 from mixcheck.em.families.gaussian.kernels import move_means
@@ -45,13 +49,6 @@ UNCORRELATED = 1e-7  # axes that a sweep finds so nearly right, it leaves right 
 class Settings(NamedTuple):
     gaps: GapSettings  # first, so that the E-step's kernels can read theirs
     form: Decomposition
-
-
-class Projection(NamedTuple):
-    """Each component's scatter, as seen along its axes. Both are (K, d, d)."""
-
-    axes: Cube
-    scatter: Cube  # T
 
 
 def maximise(expected: Expected, out: Array) -> None:
@@ -70,7 +67,7 @@ def fit_parts(scatter: Matrix, size: Array, form: Decomposition, old: Array, out
         volume[c] = as_parts(old[c], d).volume[0]
     seen = _project(scatter, form, old)
     if form.correlated and not form.rotates:  # given the volumes, one sweep finds the best shears
-        _sweep(seen, _precisions(volume, shape), form)
+        _sweep(seen, precisions(volume, shape), form)
 
     first = last = -math.inf
     for _ in range(MOST_ROUNDS):
@@ -85,34 +82,26 @@ def fit_parts(scatter: Matrix, size: Array, form: Decomposition, old: Array, out
             break
         last = objective
         if form.correlated and not form.orientation_varies:
-            _sweep(seen, _precisions(volume, shape), form)
+            _sweep(seen, precisions(volume, shape), form)
 
     places = _longest_first(shape, form)
     for c in range(k):
-        _write(as_parts(out[c], d), volume[c], shape[c], seen.axes[c], places, form)
+        write_parts(as_parts(out[c], d), volume[c], shape[c], seen.axes[c], places, form)
 
 
 @helper
 def _project(triangles: Matrix, form: Decomposition, old: Array) -> Projection:
     """On the old axes. A rotation of a component's own, or a first one, is to the eigenvectors."""
-    k, d = len(triangles), form.d
-    seen, has_axes = Projection(np.zeros((k, d, d)), np.zeros((k, d, d))), False
-    for c in range(k):
-        for i in range(d):
-            seen.axes[c, i, i] = 1.0
-            for j in range(i + 1):
-                seen.scatter[c, i, j] = seen.scatter[c, j, i] = triangles[c, at(i, j)]
+    k, d, seen = len(triangles), form.d, along_columns(triangles, form.d)
     if not form.rotates:
         return seen
 
+    has_axes = False
     for c in range(k):
         axes = turned_axes(as_parts(old[c], d), form)
         orthonormalise(axes)  # which an extrapolation has left only nearly so
         has_axes = isfinite(axes[0, 0])
-        if has_axes:
-            _copy(axes, seen.axes[c])
-        to_axes = product(seen.axes[c], form.scale)
-        _copy(product(product(to_axes, seen.scatter[c]), transposed(to_axes)), seen.scatter[c])
+        look_along(axes if has_axes else seen.axes[c], seen, c, form)
     if form.orientation_varies or not has_axes:
         ranks = np.empty((k, d))  # any rising precisions will do; unlike ones break ties
         for c in range(k):
@@ -132,19 +121,11 @@ def _sweep(seen: Projection, precision: Matrix, form: Decomposition) -> bool:
     for start in range(0, k, together):
         for i in range(form.d):
             for j in range(i + 1, form.d):
-                first = second = between = 0.0
-                for c in range(start, start + together):
-                    weight = precision[c, j] - (precision[c, i] if form.rotates else 0.0)
-                    first += weight * seen.scatter[c, i, i]
-                    second += weight * seen.scatter[c, j, j]
-                    between += weight * seen.scatter[c, i, j]
+                pair = Pair(start, start + together, i, j)
+                first, second, between = pair_scatter(seen, precision, pair, form)
                 angle, slope = math.atan2(2 * between, first - second) / 2, -between / first
-                move = move_by(angle if form.rotates else slope, form)
                 has_moved |= first < second or between**2 > UNCORRELATED**2 * abs(first * second)
-                for c in range(start, start + together):
-                    move_rows(seen.axes[c], i, j, move)
-                    move_rows(seen.scatter[c], i, j, move)
-                    move_columns(seen.scatter[c], i, j, move)
+                move_pair(seen, pair, move_by(angle if form.rotates else slope, form))
     return has_moved
 
 
@@ -189,15 +170,6 @@ def _fit_volume(
     return objective
 
 
-@helper
-def _precisions(volume: Array, shape: Matrix) -> Matrix:
-    precision = np.empty(shape.shape)
-    for c in range(len(shape)):
-        for i in range(shape.shape[1]):
-            precision[c, i] = math.exp(-2 * (volume[c] + shape[c, i]))
-    return precision
-
-
 @borrowing
 def _collapsed(seen: Projection, triangles: Matrix, form: Decomposition) -> int:
     """The first component whose own spread is rounding error, or that has no rows; else −1."""
@@ -238,24 +210,3 @@ def _longest_first(shape: Matrix, form: Decomposition) -> Indices:
         for j in range(i):
             places[j if length[i] > length[j] else i] += 1
     return places
-
-
-@helper
-def _write(
-    parts: Parts, volume: float, shape: Array, axes: Matrix, places: Indices, form: Decomposition
-) -> None:
-    parts.volume[0] = volume
-    for i, place in enumerate(places):
-        if place < form.d - 1:
-            parts.shape[place] = shape[i]
-        if form.correlated:
-            for j in range(form.d):
-                parts.axes[place * form.d + j] = axes[i, j]
-    write_factor(parts, form)
-
-
-@borrowing
-def _copy(matrix: Matrix, out: Matrix) -> None:
-    for i in range(len(out)):
-        for j in range(len(out)):
-            out[i, j] = matrix[i, j]

@@ -9,6 +9,7 @@ from mixcheck.data import Array, Indices
 from mixcheck.em.engine.charts import ChartKernels
 from mixcheck.em.engine.native.packing import pack
 from mixcheck.em.families.gaussian.decomposed import chart
+from mixcheck.em.families.gaussian.decomposed.inverse_chart import locate
 from mixcheck.em.families.gaussian.decomposed.m_step import fit_parts
 from mixcheck.em.families.gaussian.decomposed.parts import Decomposition, as_parts
 from mixcheck.em.families.gaussian.parameters import CovarianceMatrix, whitened_root
@@ -94,7 +95,7 @@ class DecomposedMatrix(CovarianceMatrix):
 
     def chart(self, units: Units) -> ChartKernels:
         settings = pack(decomposition(self.structure, units))
-        return ChartKernels(chart.derive, chart.pull_back, settings)
+        return ChartKernels(chart.derive, chart.pull_back, locate, settings)
 
     def is_intrinsic(self, d: int) -> NDArray[np.bool_]:
         return np.arange(self.width(d)) < super().width(d)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.data import Array
+from mixcheck.data import Array, Indices
 from mixcheck.em.engine.native.compiled import Matrix, borrowing, either, helper
 from mixcheck.em.families.gaussian.triangles import at
 
@@ -181,3 +181,18 @@ def write_factor(parts: Parts, form: Decomposition) -> None:
         for j in range(i):
             parts.factor[at(i, j)] = whitener[i, j]
         parts.factor[at(i, i)] = math.log(whitener[i, i])
+
+
+@helper
+def write_parts(
+    parts: Parts, volume: float, shape: Array, axes: Matrix, places: Indices, form: Decomposition
+) -> None:
+    """With no turns, and with axis i as number places[i]."""
+    parts.volume[0] = volume
+    for i, place in enumerate(places):
+        if place < form.d - 1:
+            parts.shape[place] = shape[i]
+        if form.correlated:
+            for j in range(form.d):
+                parts.axes[place * form.d + j] = axes[i, j]
+    write_factor(parts, form)

@@ -14,7 +14,15 @@ from stepmix import StepMix
 from mixcheck.data import Array, observe
 from mixcheck.em import Categorical, Gaussian, Parameters, Poisson, StudentT, fit
 
-from benchmarks.lines import Check, Line, equal_likelihood, goal, likelihood_no_lower, race
+from benchmarks.lines import (
+    Check,
+    Line,
+    equal_likelihood,
+    goal,
+    likelihood_no_lower,
+    race,
+    slowdown,
+)
 from benchmarks.measuring import REPEATS, Measured, best_of, with_peak
 from benchmarks.printing import duration, figure, megabytes
 from benchmarks.r_peers import missing, run_r
@@ -119,15 +127,9 @@ def step_with_gaps(rows: int, most_times: float) -> Iterator[Line]:
     end = fit(gappy, Gaussian(), data.k, start=start, max_iter=MANY_STEPS, tol=0, accelerate=False)
     by_component = Gaussian().scipy_log_density(end.parameters, gappy)
     by_scipy = logsumexp(by_component, b=end.parameters["weight"][:, None], axis=0).sum()
-    times = ours.seconds / whole.seconds
-    yield Line(
-        f"EM step, {data.size}, 10% of cells missing",
-        duration(ours.seconds),
-        f"on complete rows {duration(whole.seconds)}",
-        f"{figure(times)}× the time",
-        goal(f"at most {most_times:g}×", times <= most_times),
-        equal_likelihood(ours.value, by_scipy),
-    )
+    work = f"EM step, {data.size}, 10% of cells missing"
+    check = equal_likelihood(ours.value, by_scipy)
+    yield slowdown(work, ours.seconds, "on complete rows", whole.seconds, most_times, check)
 
 
 def class_step(rows: int, target: float) -> Iterator[Line]:

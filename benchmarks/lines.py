@@ -58,6 +58,16 @@ def race(
     return Line(work, show(ours), f"{peer} {show(theirs)}", f"{figure(ratio)}×", verdict, check)
 
 
+def slowdown(
+    work: str, ours: float, easier: str, theirs: float, most_times: float, check: Check
+) -> Line:
+    """Our seconds beside our own on easier work, where the target is a limit."""
+    times = ours / theirs
+    verdict = goal(f"at most {most_times:g}×", times <= most_times)
+    ratio = f"{figure(times)}× the time"
+    return Line(work, duration(ours), f"{easier} {duration(theirs)}", ratio, verdict, check)
+
+
 def equal_likelihood(ours: float, theirs: float) -> Check:
     gap = abs(ours - theirs)
     return Check(gap <= ROUNDING * abs(ours), f"log-likelihoods differ by {gap:.1g}")

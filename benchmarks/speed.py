@@ -24,7 +24,14 @@ from benchmarks.em_rows import (
 )
 from benchmarks.lines import Line
 from benchmarks.printing import print_cells, print_header, print_machine
-from benchmarks.process_rows import large_compare, whole_process
+from benchmarks.process_rows import (
+    Targets,
+    large_compare,
+    one_cluster,
+    spare_component,
+    whole_process,
+    wide_compare,
+)
 from benchmarks.r_peers import r_versions
 from benchmarks.sampler_rows import draws_of, gaussian_draws
 from benchmarks.samples import (
@@ -51,7 +58,7 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
     return {
         "step-2d": lambda: step(n(1_000_000), d=2, k=3, target=25),
         "step-10d": lambda: step(n(200_000), d=10, k=8, target=10),
-        "step-50d": lambda: step(n(50_000), d=50, k=10, target=4),
+        "step-50d": lambda: step(n(50_000), d=50, k=10, target=10),
         "step-missing": lambda: step_with_gaps(n(200_000), most_times=3),
         "step-classes": lambda: class_step(n(100_000), target=8),
         "step-student-t": lambda: student_step(n(200_000), target=10),
@@ -75,8 +82,14 @@ def table(scale: float = 1.0) -> dict[str, Callable[[], Iterator[Line]]]:
         "draws-student-t": lambda: draws_of(heavy_tails(n(3000), gap=SEPARATED), by_hand=10),
         "draws-wide-coins": lambda: draws_of(wide_coins(n(3000)), by_hand=10),
         "draws-wide-events": lambda: draws_of(wide_events(n(3000)), by_hand=10),
-        "process-faithful": lambda: whole_process("faithful", warm=2, cold=1),
-        "process-coins": lambda: whole_process("coins", warm=2, cold=1),
+        "process-faithful": lambda: whole_process(
+            "faithful", {"fast": Targets(cold=3, warm=4), "pymc": Targets(cold=1, warm=1)}
+        ),
+        "process-coins": lambda: whole_process("coins", {"fast": Targets(cold=2, warm=3)}),
+        "spare-faithful": lambda: spare_component("faithful", most_times=3),
+        "spare-iris": lambda: spare_component("iris", most_times=3),
+        "spare-large": lambda: one_cluster(n(100_000), most_times=5),
+        "compare-wine": lambda: wide_compare(WINE, k=3, most_times=5),
         "memory": lambda: memory(n(10_000_000), most_times=3),
         "predict-memory": lambda: predict_memory(n(14_000_000), most_times=2),
         "compare-gaussian": lambda: large_compare(gaussians(n(100_000)), most_gigabytes=2),

@@ -31,8 +31,8 @@ def _gradient_by_entry(mixture: Mixture, problem: Problem, theta: Unconstrained)
     _, statistics = parallel_e_step(problem, theta)
     by_entry = score(problem, theta, statistics)
     log_prior(problem, theta, by_entry)
-    if len(charts := mixture.product.charts):
-        pull_back(charts, theta, by_entry, len(problem.priors) > 0)
+    if mixture.product.has_charts:
+        pull_back(mixture.product.charts, theta, by_entry, len(problem.priors) > 0)
     return by_entry
 
 

@@ -1,5 +1,7 @@
 """The command line: arguments in, one library call, output out."""
 
+import atexit
+import gc
 import sys
 import traceback
 from typing import Annotated
@@ -14,6 +16,7 @@ from mixcheck.cli.study import study
 
 BAD_INPUT = 2
 OUR_FAULT = 70  # Python's own status for a crash, 1, would read as a verdict under --strict
+COLLECT_AFTER = 500_000  # new objects, where Python's default is 700
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (demo, fit, compare, select, predict, report, study):
@@ -36,6 +39,10 @@ def mixcheck(
 
 
 def main() -> None:
+    # Importing and compiling make millions of objects that live on. Looking for garbage among
+    # them, on the way and at the exit, would take a quarter of a small run.
+    gc.set_threshold(COLLECT_AFTER)
+    atexit.register(gc.freeze)
     with forgiving_streams():
         try:
             status = app(prog_name="mixcheck", standalone_mode=False)

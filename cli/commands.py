@@ -105,9 +105,12 @@ def compare(
     import mixcheck.cli.arguments as arguments
     from mixcheck import compare as library
     from mixcheck.cli.reproducing import winners_command, with_command
+    from mixcheck.models.samplers.fast.ahead import compiling_ahead
     from mixcheck.report.terminal import say, show_comparison
 
     check_out(running.out, posterior=True, report=not no_report)
+    if sampler == "fast" and idata is None:
+        context.with_resource(compiling_ahead())
     check = library.compare(
         *arguments.data_and_family(data, model, reading),
         **arguments.components(data, components, may_be_open=True, estimate=estimate),

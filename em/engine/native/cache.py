@@ -15,6 +15,7 @@ from mixcheck.data.progress import announce
 ENGINE = Path(__file__).parents[1]
 PACKAGE = ENGINE.parent.parent
 SHARED_FOLDERS = (ENGINE, ENGINE.with_name("families"))  # from which any compiled code may import
+DAMAGED = (pickle.UnpicklingError, EOFError, ValueError, RuntimeError, OSError)
 
 
 def _subpackage(function: Callable[..., Any]) -> Path:
@@ -60,13 +61,18 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             loaded = super().load_overload(sig, target_context)
-        except (pickle.UnpicklingError, EOFError, ValueError, RuntimeError, OSError):
+        except DAMAGED:
             with suppress(OSError):
                 self.flush()
             loaded = None
         if loaded is None:
             _announce_compiling("on first use only")
         return loaded
+
+    def is_empty(self) -> bool:
+        with suppress(*DAMAGED):
+            return not self._cache_file._load_index()
+        return True
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # on a full disk, the next run compiles again
@@ -76,6 +82,12 @@ class _Cache(FunctionCache):
 class _NoCache(NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> None:
         _announce_compiling("as no cache folder is writable (set NUMBA_CACHE_DIR to one)")
+
+
+def awaits_compiling(function: Callable[..., Any]) -> bool:
+    """Whether there is a cache on disk for this function, with nothing fresh in it."""
+    stored = cache_for(function)
+    return isinstance(stored, _Cache) and stored.is_empty()
 
 
 def cache_for(function: Callable[..., Any]) -> Any:

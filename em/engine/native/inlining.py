@@ -12,6 +12,14 @@ from numba.core.compiler import Compiler
 
 
 class _ForCallersOnly(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """As Numba does, but it also builds its passes anew for each mere declaration."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()  # what callers link in
         for theirs, ours in zip(

@@ -36,11 +36,11 @@ class UserData(NamedTuple):
 
 
 def user_data(target: Target) -> Packed:
-    address = compile_kernel(_density, DENSITY).address
+    address = compile_kernel(density, DENSITY).address
     return pack(UserData(address, len(target.roots), pack(target)))
 
 
-def _density(target: Packed, z: Vector, gradient: Vector, chance: Vector) -> float:
+def density(target: Packed, z: Vector, gradient: Vector, chance: Vector) -> float:
     return log_density(unpack(Target, target), z, gradient, chance)
 
 

@@ -150,12 +150,12 @@ class GaussianPrior(Prior):
         return decomposed_conditionals.draw if structure.is_decomposed else conditionals.draw
 
     def likelihood(self, mean: Any, covariance: Any) -> Any:
-        import pymc as pm
+        from mixcheck.models.families.gaussian.pymc_densities import normal_components
 
-        return pm.MvNormal.dist(mu=mean, cov=covariance)
+        return normal_components(mean, covariance)
 
     def marginal_log_density(self, values: Any, is_seen: Any, mean: Any, covariance: Any) -> Any:
-        from mixcheck.models.families.gaussian.pymc_variables import marginal_log_density
+        from mixcheck.models.families.gaussian.pymc_densities import marginal_log_density
 
         return marginal_log_density(values, is_seen, mean, covariance)
 

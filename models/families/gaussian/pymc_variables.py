@@ -15,7 +15,8 @@ from mixcheck.em.families.gaussian.parameters import CovarianceMatrix
 from mixcheck.em.families.gaussian.structures import lower
 from mixcheck.em.families.parameters import FIXED, Units
 from mixcheck.models.families.gaussian.kernels import Hyperparameters
-from mixcheck.models.families.gaussian.pymc_parts import VolumeShapeOrientation, invert_lower
+from mixcheck.models.families.gaussian.pymc_densities import inverse_root, log_det_of_root
+from mixcheck.models.families.gaussian.pymc_parts import VolumeShapeOrientation
 
 SWEEPS_A_DF = 10  # of the Gibbs sampler for the prior; Ψ moves by about 1 / df a sweep
 
@@ -62,8 +63,8 @@ class PrecisionFactor(Transform):
     def backward(self, value: Any, *inputs: Any) -> Any:
         entries = pt.as_tensor(value)[..., self.index] * self.is_free
         whitener = pt.where(self.identity, pt.exp(entries * self.identity), entries)
-        # Told that, PyTensor takes this root where it would have factored the covariance again.
-        root = assume(self.units.scale @ invert_lower(whitener), lower_triangular=True)
+        # Written so, `inverse_root` undoes this on paper, and the density computes neither.
+        root = pt.linalg.inv(assume(_times(whitener, self.units.inverse), lower_triangular=True))
         return root @ root.mT
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
@@ -71,11 +72,12 @@ class PrecisionFactor(Transform):
 
 
 def _whitener(covariance: Any, units: Units) -> Any:
-    return invert_lower(units.inverse @ pt.linalg.cholesky(covariance))
+    return _times(inverse_root(covariance), units.scale)
 
 
-def _log_det_of_root(root: Any) -> Any:
-    return pt.log(pt.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1)
+def _times(a: Any, b: Any) -> Any:
+    """a @ b. For small matrices, this compiles and runs faster than a call to BLAS."""
+    return (a[..., :, :, None] * b[..., None, :, :]).sum(axis=-2)
 
 
 def means(name: str, dims: Any, sd: float, units: Units) -> Any:
@@ -98,11 +100,11 @@ def covariances(
 
     def logp(value: Any, shape_of: Any) -> Any:
         whitener = _whitener(value[..., :distinct, :, :], units)
-        precision = (whitener.mT @ whitener).sum(axis=-3)
+        precision = _times(whitener.mT, whitener).sum(axis=-3)
         given = pt.linalg.cholesky(precision + prior.scale_precision * np.eye(d))
         return (
-            once * power * _log_det_of_root(whitener).sum(axis=-1)
-            - once * (prior.block + distinct * prior.df) * _log_det_of_root(given)
+            once * power * log_det_of_root(whitener).sum(axis=-1)
+            - once * (prior.block + distinct * prior.df) * log_det_of_root(given)
             - (prior.floor * precision).sum(axis=(-2, -1)) / 2
         )
 
@@ -127,31 +129,6 @@ def covariances(
         default_transform=transform,
         class_name="SharedScaleInverseWishart",
     )
-
-
-def _over_seen_cells(values: Any, is_seen: Any, mean: Any, covariance: Any) -> tuple[Any, Any]:
-    """Each (rows, K): the squared distance, and half the log determinant.
-
-    In place of each missing cell stands an independent one, at its mean.
-    """
-    patterns, number = np.unique(is_seen, axis=0, return_inverse=True)
-    both_seen = patterns[:, None, :, None] & patterns[:, None, None, :]
-    roots = pt.linalg.cholesky(pt.where(both_seen, covariance, np.eye(is_seen.shape[1])))
-    offsets = pt.where(is_seen[:, None], values[:, None] - mean, 0)
-    z = (invert_lower(roots)[number] * offsets[:, :, None]).sum(axis=-1)
-    return (z**2).sum(axis=-1), _log_det_of_root(roots)[number]
-
-
-def marginal_log_density(values: Any, is_seen: Any, mean: Any, covariance: Any) -> Any:
-    squared, log_volume = _over_seen_cells(values, is_seen, mean, covariance)
-    return -squared / 2 - log_volume - is_seen.sum(axis=1, keepdims=True) * np.log(2 * np.pi) / 2
-
-
-def marginal_t_log_density(values: Any, is_seen: Any, mean: Any, scale: Any, df: Any) -> Any:
-    squared, log_volume = _over_seen_cells(values, is_seen, mean, scale)
-    cells = is_seen.sum(axis=1, keepdims=True)
-    constant = pt.gammaln((df + cells) / 2) - pt.gammaln(df / 2) - cells * pt.log(df * np.pi) / 2
-    return constant - log_volume - (df + cells) / 2 * pt.log1p(squared / df)
 
 
 def _wishart(df: float, precision: Array, rng: np.random.Generator) -> Array:

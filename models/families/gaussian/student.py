@@ -73,13 +73,13 @@ class StudentTPrior(GaussianPrior):
         return PriorKernels(log_prior, add_pseudo_statistics, pack(settings))
 
     def likelihood(self, mean: Any, scale: Any, df: Any) -> Any:  # type: ignore[override]
-        import pymc as pm
+        from mixcheck.models.families.gaussian.pymc_densities import t_components
 
-        return pm.MvStudentT.dist(nu=df, mu=mean, scale=scale)
+        return t_components(mean, scale, df)
 
     def marginal_log_density(  # type: ignore[override]
         self, values: Any, is_seen: Any, mean: Any, scale: Any, df: Any
     ) -> Any:
-        from mixcheck.models.families.gaussian.pymc_variables import marginal_t_log_density
+        from mixcheck.models.families.gaussian.pymc_densities import marginal_t_log_density
 
         return marginal_t_log_density(values, is_seen, mean, scale, df)

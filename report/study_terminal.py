@@ -1,42 +1,78 @@
-"""A study in the terminal."""
+"""A study in the terminal: a line for each truth and n, and then the conclusion."""
 
-import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from importlib.metadata import version
+from textwrap import wrap
+from typing import Any
 
-from mixcheck.report.runs import Studied
+from mixcheck.report.study_text import Concluded, percent, ratio, ratio_interval, share_interval
 from mixcheck.report.terminal import VERDICT_STYLES, say, show_rows
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-FORMATS = dict.fromkeys(["coverage", *VERDICT_STYLES], (".0%", ".0%"))
-MOST_LINES = 120  # of the summary
+HEADINGS = ("truth", "n", "EM's coverage", "posterior's", "RMSE ratio", "agree")
+LINE_LENGTH = 100
+MOST_ERRORS = 3
 
 
-def _cell(row: Mapping[str, Any], name: str) -> Any:
-    """With its Monte Carlo error, where it has one."""
-    value, error = row[name], row.get(f"{name}_mcse")
-    if error is None or math.isnan(value):
-        return value
-    of_value, of_error = FORMATS.get(name, (".3g", ".2g"))
-    text = format(value, of_value)
-    return text if math.isnan(error) else f"{text} ± {error:{of_error}}"
-
-
-def _show(table: "pd.DataFrame") -> None:
-    names = [name for name in table.columns if not name.endswith("_mcse")]
-    show_rows(names, ([_cell(row, name) for name in names] for row in table.to_dict("records")))
-
-
-def show_study(study: Studied) -> None:
+def show_study(study: Concluded) -> None:
     spec = study.spec
-    say((spec.name, "bold"), f": {spec.record['family']} mixtures. ± is the Monte Carlo error.")
-    _show(study.summary.drop(columns=["replicates", "failed", "degenerate"]).head(MOST_LINES))
-    if (more := len(study.summary) - MOST_LINES) > 0:
-        say(f"{more:,} more lines are in summary.csv.")
-    _show(study.cost)
-    if len(study.causes):
-        _show(study.causes)
-    _show(study.verdicts)
+    each = f"{spec.replicates:,} for each truth and n"
+    say((spec.name, "bold"), f": {spec.record['family']} mixtures. Replicates: {each}.")
+    if study.made_by != version("mixcheck"):
+        say(f"They were run by mixcheck {study.made_by}.")
+    cells = study.comparison.merge(study.verdicts).to_dict("records")
+    show_rows(HEADINGS, map(_line, cells))
+    _paragraph(_terms(study))
+    say()
+    _show_outcomes(study)
+    for truth, statements in study.conclusion.items():
+        say()
+        say((f"Conclusion for {truth}", "bold"))
+        for statement in statements:
+            _paragraph(statement, first="- ", others="  ")
+    say()
+
+
+def _line(cell: Mapping[str, Any]) -> list[str]:
+    def share(name: str) -> str:
+        return f"{percent(cell[name])} {share_interval(cell, name)}".strip()
+
+    return [
+        cell["truth"],
+        f"{cell['n']:,}",
+        share("em_coverage"),
+        share("posterior_coverage"),
+        f"{ratio(cell)} {ratio_interval(cell)}".strip(),
+        share("agree"),
+    ]
+
+
+def _terms(study: Concluded) -> str:
+    rules = study.rules
+    return (
+        "A replicate is a data set of n rows, simulated from a truth. Coverage is the share of a "
+        f"method's {rules.promised:.0%} intervals that held the truth; they hold from "
+        f"{rules.enough:.0%}, and fall short under that, if chance can't explain it. RMSE is an "
+        "estimate's typical error, and the ratio is the posterior's over EM's. Agree is the share "
+        "of EM's fits that the posterior vouched for. A degenerate fit has a collapsed or nearly "
+        f"empty component. Brackets hold {rules.confidence:.0%} Monte Carlo intervals: how far "
+        "endless replicates might move a figure. The report explains the rest."
+    )
+
+
+def _show_outcomes(study: Concluded) -> None:
     say(study.headline)
+    verdicts = study.verdicts
+    counts = {name: (verdicts[name] * verdicts["replicates"]).sum() for name in VERDICT_STYLES}
+    if found := [f"{count:,.0f} {name}" for name, count in counts.items() if count]:
+        say(f"Verdicts: {', '.join(found)}.")
+    failed = study.results[study.results["status"] == "failed"]
+    errors = failed.drop_duplicates(["truth", "n", "replicate"])["error"].value_counts()
+    for error, count in errors.head(MOST_ERRORS).items():
+        say(f"{count:,} failed with {error}")
+    if len(errors) > MOST_ERRORS:
+        say("The other errors are in results.csv.")
+
+
+def _paragraph(text: str, first: str = "", others: str = "") -> None:
+    for line in wrap(text, LINE_LENGTH, initial_indent=first, subsequent_indent=others):
+        say(line)

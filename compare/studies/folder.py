@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mixcheck.compare.studies.replicate import Record
+from mixcheck.compare.studies.replicate import Cell, Record
 from mixcheck.compare.studies.spec import Spec
 from mixcheck.data import InputError
 from mixcheck.data.folders import DEFAULT_PARENT, RUN_FILES, read_json, to_json, write_file
@@ -21,14 +21,18 @@ TABLES = ("results", "summary", "verdicts", "timings")  # each is written as a C
 FILES = (IDENTITY, JOURNAL, SUMMARY, *(f"{name}.csv" for name in TABLES))
 
 
-def identity(spec: Spec) -> dict[str, Any]:
-    """What must be the same for two replicates to belong to one study."""
-    return {"format": 1, "mixcheck": version("mixcheck"), "spec": spec.record}
+def identity(spec: Spec, made_by: str) -> dict[str, Any]:
+    """What must be the same for two replicates to belong to one study. `made_by` is a version."""
+    return {"format": 1, "mixcheck": made_by, "spec": spec.record}
+
+
+def _identity_text(spec: Spec) -> str:
+    return to_json(identity(spec, version("mixcheck")))
 
 
 def default_folder(spec: Spec) -> Path:
     """The same spec finds its folder again, and any other spec gets another."""
-    digest = hashlib.sha256(to_json(identity(spec)).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(_identity_text(spec).encode()).hexdigest()[:8]
     stem = re.sub(r"\W+", "-", spec.name).strip("-")[:40]
     return DEFAULT_PARENT / f"{stem}-study-{digest}".lstrip("-")
 
@@ -38,7 +42,6 @@ def check_folder(folder: Path, spec: Spec) -> None:
     taken = [name for name in (*FILES, *RUN_FILES) if os.path.lexists(folder / name)]
     if not taken:
         return
-    ours = identity(spec)
     try:
         theirs = read_json(folder / IDENTITY)
         made_by, recorded = theirs["mixcheck"], dict(theirs["spec"])
@@ -51,11 +54,25 @@ def check_folder(folder: Path, spec: Spec) -> None:
             f"{folder} holds a study with a different spec (changed: {', '.join(changed)}). "
             "Restore the spec to resume it, or choose another --out."
         )
-    if made_by != ours["mixcheck"]:
+    # Another version's replicates can be read, but ours mustn't be mixed in with them.
+    if made_by != version("mixcheck") and unfinished(folder, spec):
         raise InputError(
-            f"{folder} holds a study by mixcheck {made_by}, and this is {ours['mixcheck']}. "
-            "Choose another --out."
+            f"{folder} holds an unfinished study by mixcheck {made_by}, and this is "
+            f"{version('mixcheck')}. Finish it with that version, or choose another --out."
         )
+
+
+def maker_of(folder: Path) -> str:
+    """The version of mixcheck that ran the replicates."""
+    return str(read_json(folder / IDENTITY)["mixcheck"])
+
+
+def unfinished(folder: Path, spec: Spec) -> list[tuple[Cell, int]]:
+    """The spec's tasks that the journal lacks."""
+    done = read_journal(folder)
+    return [
+        (cell, number) for cell, number in spec.tasks if (cell.truth, cell.n, number) not in done
+    ]
 
 
 @contextmanager
@@ -69,7 +86,7 @@ def claim(folder: Path, spec: Spec) -> Iterator[None]:
         with lock:
             check_folder(folder, spec)
             if not (folder / IDENTITY).exists():
-                text = to_json(identity(spec))
+                text = _identity_text(spec)
                 write_file(folder / IDENTITY, lambda path: path.write_text(text, "utf-8"))
             yield
     except Timeout:

@@ -23,6 +23,10 @@ from mixcheck.models.posterior import LEAST_DRAWS, LEAST_TUNE, Posterior
 
 LEVEL = 0.95  # of both methods' intervals
 TAILS = np.array([1 - LEVEL, 1 + LEVEL]) / 2
+COLUMNS_OF = {  # what a replicate records of each method
+    "em": ("em", "em_se", "em_lower", "em_upper"),
+    "posterior": ("posterior", "posterior_sd", "posterior_lower", "posterior_upper"),
+}
 
 type Record = dict[str, Any]  # a finished replicate, in JSON's types
 
@@ -45,6 +49,8 @@ class Cell:
     missing: float = 0.0  # the chance that a cell is, whatever its value
     sampler: dict[str, Any] = field(default_factory=dict)
     true_values: dict[str, float] = field(default_factory=dict)  # by the tables' names
+    # For each parameter, (K, entries): where in `true_values` the components' unshared ones are.
+    own_places: dict[str, Indices] = field(default_factory=dict)
 
     @property
     def k(self) -> int:
@@ -69,9 +75,6 @@ class Cell:
             responses[stream(seed, "missing").random(responses.shape) < self.missing] = np.nan
         return Mixture.of(rows.values, self.family, self.k, columns=self.columns), rows.labels
 
-    def posterior(self, mixture: Mixture, seed: int) -> Posterior:
-        return Posterior(mixture, self.prior, seed)
-
 
 def run_replicate(cell: Cell, replicate: int) -> Record:
     """A replicate that fails is an outcome like any other."""
@@ -92,7 +95,7 @@ def _outcome(cell: Cell, seed: int) -> Record:
     if cell.family not in _warm:  # so that imports and compiling count in no method's cost
         again, _ = cell.draw(seed)  # so that the timed run prepares its own rows
         briefly = partial(sample_until_healthy, draws=LEAST_DRAWS, tune=LEAST_TUNE)
-        check(Baseline.of(cell.posterior(again, seed), source=briefly))
+        check(Baseline.of(Posterior(again, cell.prior, seed), source=briefly))
         _warm.add(cell.family)
 
     began = perf_counter()
@@ -100,7 +103,7 @@ def _outcome(cell: Cell, seed: int) -> Record:
     em = _em_columns(own, cell.parameters, labels)
     fitted = perf_counter()
     baseline = Baseline.of(
-        cell.posterior(mixture, seed), own, partial(sample_until_healthy, **cell.sampler)
+        Posterior(mixture, cell.prior, seed), own, partial(sample_until_healthy, **cell.sampler)
     )
     sampled = baseline.sampled
     drawn = perf_counter()

@@ -11,7 +11,9 @@ from mixcheck.compare.studies.folder import (
     claim,
     default_folder,
     extend_journal,
+    maker_of,
     read_journal,
+    unfinished,
 )
 from mixcheck.compare.studies.replicate import run_replicate
 from mixcheck.compare.studies.result import Study
@@ -41,7 +43,7 @@ def study(
 
     Returns
     -------
-    A `Study`, with each replicate's `results`, their `summary`, and the `verdicts`.
+    A `Study`, with its `conclusion`, each replicate's `results`, their `summary` and `verdicts`.
     """
     checked = read_spec(spec)
     folder = default_folder(checked) if out is None else Path(out)
@@ -50,18 +52,15 @@ def study(
         _run_the_rest(checked, folder, pool)
         journal = read_journal(folder)
         records = [journal[cell.truth, cell.n, number] for cell, number in checked.tasks]
-        result = Study.of(checked, folder, records)
+        result = Study.of(checked, folder, records, maker_of(folder))
         result.write()
     return result
 
 
 def _run_the_rest(spec: Spec, folder: Path, pool: Pool) -> None:
-    finished, tasks = read_journal(folder), spec.tasks
-    left = [
-        (cell, number) for cell, number in tasks if (cell.truth, cell.n, number) not in finished
-    ]
-    if finished:
-        announce(f"{len(tasks) - len(left):,} of {len(tasks):,} replicates were already finished.")
+    left, total = unfinished(folder, spec), len(spec.tasks)
+    if len(left) < total:
+        announce(f"{total - len(left):,} of {total:,} replicates were already finished.")
     try:
         with closing(run_all(pool, run_replicate, left)) as records:
             extend_journal(folder, records)

@@ -9,8 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mixcheck.compare.studies.replicate import Cell
-from mixcheck.data import InputError
+from mixcheck.data import Indices, InputError
 from mixcheck.data.folders import plain
 from mixcheck.data.validation import whole_number
 from mixcheck.em import FAMILIES, Family, Mixed, Mixture, family_named
@@ -109,10 +111,8 @@ def _checked(given: Mapping[str, Any]) -> Spec:
         "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
     }
     if "exposure" in given:
-        settings["exposure"], family = (
-            _exposures(given["exposure"]),
-            family.with_roles(("exposure",)),
-        )
+        settings["exposure"] = _exposures(given["exposure"])
+        family = family.with_roles(("exposure",))
     if "missing" in given:
         settings["missing"] = _chance("missing", given["missing"])
     prior = prior_for(family, _table("prior", given.get("prior", {})))
@@ -127,7 +127,8 @@ def _checked(given: Mapping[str, Any]) -> Spec:
         with _blaming("[sampler]"):
             Posterior(pilot, prior, 0).settings(**SAMPLER | cell.sampler)
         values = dict(zip(pilot.names, pilot.flatten(cell.parameters).tolist(), strict=True))
-        cells += [replace(cell, n=n, true_values=values) for n in sizes]
+        places = _own_places(pilot)
+        cells += [replace(cell, n=n, true_values=values, own_places=places) for n in sizes]
     _check_totals(cells, replicates)
 
     record = {"family": main.name, **main.options, **others, "n": sizes, "replicates": replicates}
@@ -246,6 +247,16 @@ def _pilot(cell: Cell, largest: int) -> Mixture:
     Posterior(pilot, cell.prior, 0)  # refuses a model that is too large
     _count("n", largest, MOST_WORK // pilot.work_a_row)
     return pilot
+
+
+def _own_places(mixture: Mixture) -> dict[str, Indices]:
+    places, start = {}, 0
+    for name, estimated in mixture.entries.items():
+        numbered = start + np.cumsum(estimated).reshape(estimated.shape) - 1
+        in_every_component = estimated.all(axis=0)
+        places[name] = numbered[:, in_every_component]
+        start += int(estimated.sum())
+    return places
 
 
 def _check_totals(cells: list[Cell], replicates: int) -> None:

@@ -5,18 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare.studies.replicate import Record
+from mixcheck.compare.studies.monte_carlo import binomial_interval
+from mixcheck.compare.studies.replicate import COLUMNS_OF, Record
 from mixcheck.compare.studies.spec import Spec
 from mixcheck.compare.verdict import VERDICTS
 from mixcheck.models.diagnostics import Health
 
 CELL = ["truth", "n"]
 REPLICATE = [*CELL, "replicate"]
-METHODS = ("em", "posterior")
-ESTIMATES = [
-    *("em", "em_se", "em_lower", "em_upper"),
-    *("posterior", "posterior_sd", "posterior_lower", "posterior_upper"),
-]
+ESTIMATES = [*COLUMNS_OF["em"], *COLUMNS_OF["posterior"]]
 TEXT = ["status", "verdict", "findings", "error"]
 SECONDS = ["em_seconds", "posterior_seconds", "verdict_seconds"]
 
@@ -44,6 +41,16 @@ def result_table(spec: Spec, records: Sequence[Record]) -> pd.DataFrame:
     ]
 
 
+def by_replicate(rows: pd.DataFrame, column: str) -> np.ndarray:
+    """(replicates, parameters): a column of the results of one truth and n."""
+    return rows[column].to_numpy().reshape(rows["replicate"].nunique(), -1)
+
+
+def covers(results: pd.DataFrame, method: str) -> pd.Series:
+    """With no interval there is no cover. Leaving those out would flatter the method."""
+    return results["true_value"].between(results[f"{method}_lower"], results[f"{method}_upper"])
+
+
 def _means(values: pd.DataFrame, by: pd.DataFrame) -> pd.DataFrame:
     """Each column's mean in each group, beside its standard error. NaN is left out of both."""
     groups = values.astype(float).groupby([by[name] for name in by], sort=False)
@@ -58,8 +65,7 @@ def _accuracy(results: pd.DataFrame, method: str) -> pd.DataFrame:
     measures = {
         "bias": error,
         "rmse": error**2,
-        # With no interval there is no cover. Leaving these out would flatter the method.
-        "coverage": truth.between(lower, upper).astype(float).mask(failed),
+        "coverage": covers(results, method).astype(float).mask(failed),
         "width": upper - lower,
     }
     table = _means(pd.DataFrame(measures), by)
@@ -71,14 +77,24 @@ def _accuracy(results: pd.DataFrame, method: str) -> pd.DataFrame:
         degenerate=results["status"] == "degenerate",
         no_interval=measures["width"].isna() & ~failed,
     )
-    return table.join(counts.groupby(list(by), sort=False).sum())
+    table = table.join(counts.groupby(list(by), sort=False).sum())
+    return _with_interval(table, "coverage", trials=table["replicates"] - table["failed"])
 
 
-def summary_table(results: pd.DataFrame) -> pd.DataFrame:
-    """A row for each truth, n, parameter and method."""
-    tables = [_accuracy(results, method).reset_index() for method in METHODS]
-    for method, table in zip(METHODS, tables, strict=True):
+def _with_interval(table: pd.DataFrame, share: str, trials: pd.Series) -> pd.DataFrame:
+    lower, upper = binomial_interval(table[share], trials)
+    return table.assign(**{f"{share}_lower": lower, f"{share}_upper": upper})
+
+
+def summary_table(results: pd.DataFrame, by_parameters: pd.DataFrame) -> pd.DataFrame:
+    """A row for each truth, n, parameter and method. `by_parameters` is the other pairing."""
+    tables = []
+    for method in COLUMNS_OF:
+        table = _accuracy(results, method)
+        table["rmse_by_parameters"] = _accuracy(by_parameters, method)["rmse"]
+        table = table.reset_index()
         table.insert(table.columns.get_loc("true_value"), "method", method)
+        tables.append(table)
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
 
@@ -87,7 +103,10 @@ def verdict_table(replicates: pd.DataFrame) -> pd.DataFrame:
     by, status = replicates[CELL], replicates["status"]
     counts = by.assign(replicates=1, failed=status == "failed", degenerate=status == "degenerate")
     shares = _means(pd.DataFrame({name: replicates["verdict"] == name for name in VERDICTS}), by)
-    return counts.groupby(CELL, sort=False).sum().join(shares).reset_index()
+    table = counts.groupby(CELL, sort=False).sum().join(shares).reset_index()
+    for name in VERDICTS:
+        table = _with_interval(table, name, trials=table["replicates"])
+    return table
 
 
 def cost_table(replicates: pd.DataFrame) -> pd.DataFrame:

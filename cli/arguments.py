@@ -42,20 +42,20 @@ def data_and_families(
     data: str, model: Model, options: Reading
 ) -> tuple[Observations, list[Family]]:
     """Each family that --family lists, with its default structure."""
-    example, counted = example_named(data), _listed(model.poisson)
-    names = [name.strip() for name in _listed(model.family or (example.family if example else ""))]
+    example, events = example_named(data), _listed(model.poisson)
+    names = _listed(model.family or (example.family if example else None))
     are_all_items = Categorical.name in map(str.lower, names)
     # The snapshot is taken here, so that the rows aren't held twice while they are fitted.
     rows = observe(
         source(data),
         columns=_listed(model.columns) or None,
         categorical=are_all_items or _listed(model.categorical),
-        include=counted,
+        include=events,
         counts=model.counts,
         **reading(options),
     ).snapshot()
-    names = names or [Gaussian.name if rows.levels or counted else _usual_family(rows)]
-    others = {Categorical.name: list(rows.levels), Poisson.name: as_named(counted, rows.columns)}
+    names = names or [Gaussian.name if rows.levels or events else _usual_family(rows)]
+    others = {Categorical.name: list(rows.levels), Poisson.name: as_named(events, rows.columns)}
     return rows, [beside(family_named(name), rows.responses, others) for name in names]
 
 
@@ -69,21 +69,21 @@ def data_and_family(data: str, model: Model, options: Reading) -> tuple[Observat
 
 
 def structures(model: Model) -> list[str]:
-    return [name.strip() for name in _listed(model.covariance)]
+    return _listed(model.covariance)
 
 
 def _listed(text: str | None) -> list[str]:
-    return text.split(",") if text else []
+    return [item.strip() for item in text.split(",")] if text else []
 
 
 def _usual_family(data: Observations) -> str:
     if "trials" in data.roles:
-        return "binomial"
+        return Binomial.name
     if "exposure" in data.roles:
-        return "poisson"
+        return Poisson.name
     trials = next(filter(TRIALS.fullmatch, data.columns), None)
     if trials is None or len(data.columns) != 2:
-        return "gaussian"
+        return Gaussian.name
     try:
         Binomial().resolve(data)
     except InputError as error:
@@ -92,7 +92,7 @@ def _usual_family(data: Observations) -> str:
             f"says how often each row occurred, give --counts {quote(trials)}; if it is a "
             "measurement, --family gaussian."
         ) from None
-    return "binomial"
+    return Binomial.name
 
 
 def parameters(given: str) -> Any:
@@ -116,7 +116,7 @@ def components(
         raise InputError("Say how many components with -k, or let `mixcheck compare` choose.")
     if k is not None and held == "equal":
         return {"k": k, "held_weights": [1 / check_k(k)] * k}
-    weights = [_number(weight, "--held-weights") for weight in held.split(",")] if held else None
+    weights = [_number(weight, "--held-weights") for weight in _listed(held)] if held else None
     return {"k": k, "held_weights": weights}
 
 
@@ -128,7 +128,10 @@ def k_range(text: str) -> list[int] | int:
     for part in text.split(","):
         if not (ends := re.fullmatch(r"\s*(\d+)\s*(?:(?:[-–:]|\.\.)\s*(\d+)\s*)?", part)):
             raise InputError(f"-k takes numbers and ranges such as 1-6 or 2,4, not {text!r}.")
-        ks += range(check_k(int(ends[1])), check_k(int(ends[2] or ends[1])) + 1)
+        first, last = check_k(int(ends[1])), check_k(int(ends[2] or ends[1]))
+        if first > last:
+            raise InputError(f"-k's range {part.strip()} runs backwards. Write {last}-{first}.")
+        ks += range(first, last + 1)
     return ks
 
 
@@ -139,7 +142,7 @@ def prior(assignments: list[str] | None) -> dict[str, float]:
 
 def names(text: str | None) -> dict[str, list[str]]:
     """Such as weight=w,mean=mu. A variable for each component is written a+b."""
-    pairs = [part.partition("=") for part in text.split(",")] if text else []
+    pairs = [part.partition("=") for part in _listed(text)]
     if not all(variables.strip() for _, _, variables in pairs):
         raise InputError(f"--names takes pairs such as weight=w,p=theta, not {text!r}.")
     return {name.strip(): re.split(r"\s*\+\s*", variables.strip()) for name, _, variables in pairs}

@@ -200,9 +200,15 @@ def report(run: RunFolder) -> None:
     """Write a run's report again, without sampling."""
     from mixcheck.compare import load
     from mixcheck.compare.runs import run_folder
+    from mixcheck.compare.studies.folder import IDENTITY
+    from mixcheck.data import InputError
     from mixcheck.data.folders import add_to_run
     from mixcheck.report.files import report_files
     from mixcheck.report.terminal import say
 
+    if (run / IDENTITY).is_file():
+        raise InputError(
+            f"{run} holds a study. Run `mixcheck study` on its spec, with --out there."
+        )
     for path in add_to_run(run_folder(run), lambda: report_files(load(run))):
         say(f"Open {path}")

@@ -76,11 +76,7 @@ def observe(
         raise InputError("Give either --trials or --failures: each follows from the other.")
     if exposure is not None and (trials is not None or failures is not None):
         raise InputError("Give --exposure for events, or --trials for successes, but not both.")
-    roles = {"trials": trials} if isinstance(trials, str) else {}
-    by_role = {"failures": failures, "exposure": exposure, "counts": counts}  # the counts come last
-    for role, column in by_role.items():
-        if isinstance(column, str | int):
-            roles[role] = str(column)
+    roles = _role_columns(trials, failures, exposure, counts)
     wanted = Wanted(
         None if columns is None else _as_texts(columns),
         roles,
@@ -89,10 +85,11 @@ def observe(
         others_are_items=categorical is True,
         answers=_as_texts(answers),
     )
+    has_items = wanted.others_are_items or bool(wanted.items)
     stated = [] if missing is None else _as_texts(missing)
     codes = [code for code in stated if code != NO_CODES]  # but "None" may be one, among words
 
-    if categorical and not (_is_table(X) or isinstance(X, Observations)) and holds_words(X):
+    if has_items and not (_is_table(X) or isinstance(X, Observations)) and holds_words(X):
         X = _table(X, options, as_written=False)
         wanted = wanted._replace(columns=wanted.columns or list(X.names))  # each one is meant
     if is_table := _is_table(X):
@@ -105,11 +102,12 @@ def observe(
         data, items = X if isinstance(X, Observations) else from_array(X), []
         if counts is not None and data.counts is not None:
             raise InputError("These observations already have counts. Leave out --counts.")
-        if columns is not None or roles or categorical:
+        if columns is not None or roles or has_items:
             choice = choose(wanted, data.columns, named=data is X)
             data = pick_columns(data, choice)
             items = [choice.names[p] for p in choice.items if choice.names[p] not in data.levels]
-        if data is X and not items and all(o is None for o in (*by_role.values(), trials, missing)):
+        is_unasked = all(option is None for option in (counts, trials, failures, exposure, missing))
+        if data is X and is_unasked and not items and not (drop_missing and data.has_gaps):
             return data
 
     if "counts" in roles:
@@ -127,6 +125,15 @@ def observe(
     if trials is not None and "trials" not in roles:
         data = with_constant_trials(data, trials)
     return as_successes_and_trials(data, from_failures=failures is not None)
+
+
+def _role_columns(trials: Any, failures: Any, exposure: Any, counts: Any) -> dict[str, str]:
+    """The roles that were given a column, in the order in which those follow the responses."""
+    roles = {"trials": trials} if isinstance(trials, str) else {}  # a number is every row's trials
+    for role, column in {"failures": failures, "exposure": exposure, "counts": counts}.items():
+        if isinstance(column, str | int):
+            roles[role] = str(column)
+    return roles
 
 
 def _as_texts(one_or_many: Any) -> list[str]:

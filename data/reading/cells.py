@@ -22,6 +22,7 @@ ANY_NOTATION = (
     r"([eE][-+−]?\d+)?$"
 )
 ROWS_SAMPLED = 1000
+LONGEST_QUOTED = 40  # characters of a cell or a line, in a message
 
 
 def is_number(cell: str) -> bool:

@@ -9,6 +9,7 @@ from mixcheck.data.errors import InputError
 from mixcheck.data.names import Wanted, choose, fold, listed
 from mixcheck.data.observations import Observations
 from mixcheck.data.reading.cells import (
+    LONGEST_QUOTED,
     Notation,
     guess_notation,
     holds_text,
@@ -25,7 +26,7 @@ from mixcheck.data.reading.measurements import (
 )
 from mixcheck.data.reading.table import Table
 
-LONGEST_CELL_QUOTED = 40
+MOST_REASONS = 3  # for leaving columns out, in a message
 
 
 def from_table(
@@ -70,7 +71,11 @@ def from_table(
             kept = measurements(others, left_out, counted=counted, beside=certain)
         chosen = [column for column in chosen if column in certain + kept]
     if not chosen:
-        why = f"left out {'; '.join(left_out[:3])}" if left_out else "each has another role"
+        why = (
+            f"left out {'; '.join(left_out[:MOST_REASONS])}"
+            if left_out
+            else "each has another role"
+        )
         other_way = ", or fit words with --family categorical" if text else ""
         raise InputError(f"No column is left to fit: {why}. Name some with --columns{other_way}.")
     item_names = [columns[place].name for place in choice.items if columns.get(place) in chosen]
@@ -118,6 +123,6 @@ def _refuse_unreadable(column: Column, table: Table, data: Observations) -> None
     elif rows[0] == 0 and not table.named and table.lines is not None:
         cure = f"or give --header {table.lines[0]} if that line names the columns"
     raise InputError(
-        f"Can't read {cell[:LONGEST_CELL_QUOTED]!r} in column {column.name!r} at "
+        f"Can't read {cell[:LONGEST_QUOTED]!r} in column {column.name!r} at "
         f"{data.where(rows[0])} as a number{others}. Correct it, {cure}."
     )

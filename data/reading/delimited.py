@@ -12,7 +12,14 @@ import pyarrow as pa
 
 from mixcheck.data.errors import InputError
 from mixcheck.data.reading.cells import is_number, is_word
-from mixcheck.data.reading.layout import LINES_INSPECTED, Rows, find_layout, to_table
+from mixcheck.data.reading.layout import (
+    LINES_INSPECTED,
+    NO_HEADER,
+    Layout,
+    Rows,
+    find_layout,
+    to_table,
+)
 from mixcheck.data.reading.rows import COMMENT, arrow_copy, read_cells, tidy
 from mixcheck.data.reading.table import FileOptions, Table
 
@@ -36,10 +43,7 @@ def read_delimited(text: bytes, options: FileOptions, *, as_written: bool) -> Ta
         rows[0].insert(0, "")
     layout = find_layout(rows, header)
     if header is None and layout.names is None and head[: layout.start]:
-        comment = head[layout.start - 1]  # NumPy writes the names as a comment
-        names = _split([comment.lstrip("# ")], separator)[0]
-        if comment.startswith("#") and len(names) == layout.width and all(map(is_word, names)):
-            layout = replace(layout, names=names, notes=layout.notes[:-1])
+        layout = _named_by_comment(layout, head[layout.start - 1], separator)
 
     keep_text = as_written or options.get("decimal") == ","
     floats = [] if keep_text else _plain_columns(rows[layout.start :], layout.width)
@@ -60,6 +64,15 @@ def read_delimited(text: bytes, options: FileOptions, *, as_written: bool) -> Ta
     is_settled = layout.names or options.get("separator") or options.get("decimal")
     in_doubt = not is_settled and _may_be_decimals(lines[layout.start :])
     return replace(to_table(frame, line_numbers, layout), may_be_decimals=in_doubt)
+
+
+def _named_by_comment(layout: Layout, line_above: str, separator: str) -> Layout:
+    """NumPy writes the columns' names as a comment."""
+    [names] = _split([line_above.lstrip("# ")], separator)
+    if line_above.startswith("#") and len(names) == layout.width and all(map(is_word, names)):
+        notes = tuple(note for note in layout.notes if note != NO_HEADER)
+        return replace(layout, names=names, notes=notes)
+    return layout
 
 
 def _may_be_decimals(lines: list[str]) -> bool:
@@ -111,7 +124,8 @@ def _separator(lines: list[str], options: FileOptions) -> str:
             fitting = [row for row in fitting if allow_words or not any(map(is_word, row))]
             if len(fitting) > sum(map(bool, rows)) / 2:
                 # Words such as "18 to 24" have spaces and numbers in them.
-                return (separator == " " and allow_words and _even_separator(lines)) or separator
+                may_be_in_words = separator == " " and allow_words
+                return (_even_separator(lines) or separator) if may_be_in_words else separator
     in_a_row = (mark for mark in SEPARATORS.strip(" ") if body and mark in body[0])
     return _even_separator(lines) or next(in_a_row, "\t")
 

@@ -18,6 +18,7 @@ LINES_INSPECTED = 200
 AMPLE_ROWS = 20  # among so many, some of a row's answers will come again
 NUMBER_LIKE = r"[-+−]?\.?\d"
 UNIT = re.compile(r"\s*(\(.*[^\d.,].*\)|\[.*[^\d.,].*\])\s*")
+NO_HEADER = "There is no header: the first row is data."
 
 type Rows = list[list[str]]
 
@@ -58,7 +59,7 @@ def find_layout(rows: Rows, header: int | None) -> Layout:
     skipped = [line for line, row in enumerate(rows[:start], 1) if _filled(row) and line != header]
     notes = tuple(f"Skipped line {line}, above the data." for line in skipped)
     if not header:
-        return Layout(None, start, width, (*notes, "There is no header: the first row is data."))
+        return Layout(None, start, width, (*notes, NO_HEADER))
     names, below = rows[header - 1], [row for row in rows[start:] if len(row) == width]
     if _filled(names[width:]) or any(_filled(row[len(names) :]) for row in below):
         raise InputError(

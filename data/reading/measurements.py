@@ -25,6 +25,7 @@ TOTAL_LABEL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average|合计|总
 SHORTEST_RUN = 3
 LONG_RUN = 20  # too long to be chance, in whatever order and from whatever start
 EVEN = 0.9  # the least step of a grid, as a share of the usual one: rounding makes them differ
+FOOTER_ROWS = 3  # at the end of a table, among which a total may stand
 ROUNDING = 1e-6  # of a total, relatively
 FEWEST_SUMMED_CELLS = 10  # fewer small counts can add up to the last one by chance
 
@@ -132,7 +133,7 @@ def _is_grid(values: Array) -> bool:
 
 def refuse_labelled_total(frame: pd.DataFrame, data: Observations) -> None:
     """Refuse a first or nearly last row with a label like "Total" that no other row has."""
-    rows = sorted({0, *range(len(frame))[-3:]})
+    rows = sorted({0, *range(len(frame))[-FOOTER_ROWS:]})
     for _, column in frame.items():
         if not holds_text(column):
             continue

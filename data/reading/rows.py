@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from mixcheck.data.errors import InputError
-from mixcheck.data.reading.cells import is_number
+from mixcheck.data.reading.cells import LONGEST_QUOTED, is_number
 from mixcheck.data.reading.layout import LINES_INSPECTED, Layout
 
 COMMENT = re.compile(r"#+( |$)|```|sep=.$")
@@ -59,7 +59,8 @@ def tidy(text: pa.Buffer, layout: Layout, separator: str) -> tuple[pa.Buffer, ND
             elif "".join(row).strip() and not COMMENT.match(separator.join(row)):
                 raise InputError(
                     f"Line {line} should have {layout.width} cells but has {len(row)}: "
-                    f"{separator.join(row)[:40]!r}. Correct it, or check --separator and --decimal."
+                    f"{separator.join(row)[:LONGEST_QUOTED]!r}. Correct it, or check --separator "
+                    "and --decimal."
                 )
             line = layout.start + reader.line_num + 1
     except csv.Error:

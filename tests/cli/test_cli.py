@@ -145,9 +145,10 @@ def test_names_stay_text_in_the_terminal(mixcheck, tmp_path):
         (["compare", CASES / "constant-column.csv", "-k", 2], "'batch'"),
         (["compare", "iris", "--prior", "mean_sd"], "needs a number"),
         (["compare", "iris", "--out", FAITHFUL], "is a file"),
-        (["select", "iris", "-k", "6-1"], "at least one K"),
+        (["select", "iris", "-k", "1-2,6-4"], "Write 4-6"),
         (["predict", "nowhere", "iris"], "nowhere"),
         (["report", "."], "result.json"),
+        (["report", Path(__file__).parents[1] / "compare/studies/saved-0.1.0"], "mixcheck study"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(mixcheck, tmp_path, arguments, cause):

@@ -159,3 +159,19 @@ def test_silence_leaves_other_threads_alone(capsys):
         (other := Thread(target=announce, args=["theirs"])).start()
         other.join()
     assert capsys.readouterr().err == "theirs\n"
+
+
+def test_observations_that_have_gaps_can_still_drop_them():
+    with_a_gap = observe([[1.0, 2.0], [3.0, np.nan], [5.0, 7.0]])
+    complete = observe(with_a_gap, drop_missing=True)
+    assert complete.values.tolist() == [[1, 2], [5, 7]]
+    assert complete.kept.tolist() == [0, 2]
+    assert observe(complete, drop_missing=True) is complete
+
+
+def test_items_can_be_named_by_a_dataframes_own_columns():
+    frame = pd.DataFrame({"a": [1, 2, 1], "b": [3, 3, 4], "c": [0.5, 0.1, 0.2]})
+    assert observe(frame, categorical=frame.columns[:2]).levels == {
+        "a": ("1", "2"),
+        "b": ("3", "4"),
+    }

@@ -47,7 +47,8 @@
     svg.remove();
   }
 
-  for (const fold of document.querySelectorAll("details")) fold.open = true;
+  const folded = document.querySelectorAll("details:not([open])");
+  for (const fold of folded) fold.open = true;
   const fullWidth = document.documentElement.scrollWidth;
   if (fullWidth > pageWidth) faults.add(`overflow: the page is ${fullWidth} px wide, in ${pageWidth}`);
   for (const element of [...document.body.querySelectorAll("*")].filter((e) => e.checkVisibility())) {
@@ -56,5 +57,6 @@
     if (element.matches(".formula img, .inline img")) checkFormula(element);
     else if (element.matches("img")) checkFigure(element);
   }
+  for (const fold of folded) fold.open = false;
   return [...faults];
 }

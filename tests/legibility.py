@@ -28,15 +28,19 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, html, view):
-    medium, width = VIEWS[view]
-    with browser.new_page(viewport={"width": width, "height": 800}, offline=True) as tab:
-        tab.emulate_media(media=medium)
+def opened(browser, html):
+    with browser.new_page(offline=True) as tab:
         tab.set_content(html)
         yield tab
 
 
-def faults(browser, html, view):
-    """With every fold open. On a screen, a box that scrolls by itself isn't a fault."""
-    with opened(browser, html, view) as tab:
-        return tab.evaluate(FIND_FAULTS, LIMITS | {"onPaper": view == "print"})
+def show(tab, view):
+    medium, width = VIEWS[view]
+    tab.emulate_media(media=medium)
+    tab.set_viewport_size({"width": width, "height": 800})
+
+
+def faults(tab, view):
+    """As if every fold were open. On a screen, a box that scrolls by itself isn't a fault."""
+    show(tab, view)
+    return tab.evaluate(FIND_FAULTS, LIMITS | {"onPaper": view == "print"})

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
@@ -92,11 +93,8 @@ def run_replicate(cell: Cell, replicate: int) -> Record:
 
 def _outcome(cell: Cell, seed: int) -> Record:
     mixture, labels = cell.draw(seed)
-    if cell.family not in _warm:  # so that imports and compiling count in no method's cost
-        again, _ = cell.draw(seed)  # so that the timed run prepares its own rows
-        briefly = partial(sample_until_healthy, draws=LEAST_DRAWS, tune=LEAST_TUNE)
-        check(Baseline.of(Posterior(again, cell.prior, seed), source=briefly))
-        _warm.add(cell.family)
+    if cell.family not in _warm:
+        _warm_up(cell, seed)
 
     began = perf_counter()
     own = fit_mixture(mixture, seed=seed)
@@ -118,6 +116,16 @@ def _outcome(cell: Cell, seed: int) -> Record:
         "posterior_seconds": drawn - fitted,
         "verdict_seconds": perf_counter() - drawn,
     }
+
+
+def _warm_up(cell: Cell, seed: int) -> None:
+    """A brief run on its own copy of the rows, so that compiling counts in no method's cost."""
+    mixture, _ = cell.draw(seed)
+    briefly = partial(sample_until_healthy, draws=LEAST_DRAWS, tune=LEAST_TUNE)
+    # Only a worker's first replicate comes here, so a failure mustn't become its outcome.
+    with suppress(Exception):
+        check(Baseline.of(Posterior(mixture, cell.prior, seed), source=briefly))
+        _warm.add(cell.family)
 
 
 def _em_columns(result: Fit, truth: Parameters, labels: Indices) -> dict[str, Array]:

@@ -104,17 +104,9 @@ def _checked(given: Mapping[str, Any]) -> Spec:
 
     sizes = _sizes(given["n"])
     replicates = _count("replicates", given["replicates"], MOST_REPLICATES)
-    settings: dict[str, Any] = {
-        "seed": whole_number("seed", given.get("seed", 0), 0),
-        "trials": _count("trials", given["trials"], MOST_TRIALS) if "trials" in given else None,
-        "columns": columns,
-        "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
-    }
-    if "exposure" in given:
-        settings["exposure"] = _exposures(given["exposure"])
+    settings = _settings(given, columns)
+    if "exposure" in settings:
         family = family.with_roles(("exposure",))
-    if "missing" in given:
-        settings["missing"] = _chance("missing", given["missing"])
     prior = prior_for(family, _table("prior", given.get("prior", {})))
 
     cells: list[Cell] = []
@@ -135,6 +127,22 @@ def _checked(given: Mapping[str, Any]) -> Spec:
     truths = [{"name": cell.truth, **cell.parameters} for cell in cells[:: len(sizes)]]
     record |= {**settings, "prior": prior.numbers, "truth": truths}
     return Spec(family.name, plain(record), tuple(cells), replicates)
+
+
+def _settings(given: Mapping[str, Any], columns: list[str] | None) -> dict[str, Any]:
+    """What all the cells share."""
+    settings: dict[str, Any] = {
+        "seed": whole_number("seed", given.get("seed", 0), 0),
+        "trials": _count("trials", given["trials"], MOST_TRIALS) if "trials" in given else None,
+        "columns": columns,
+        "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
+    }
+    # Only if they are given, so that a spec has the record that it had before they existed.
+    if "exposure" in given:
+        settings["exposure"] = _exposures(given["exposure"])
+    if "missing" in given:
+        settings["missing"] = _chance("missing", given["missing"])
+    return settings
 
 
 def _check_keys(
@@ -182,7 +190,7 @@ def _chance(key: str, value: Any) -> float:
 
 def _exposures(given: Any) -> list[float]:
     listed = given if isinstance(given, list) else [given]
-    if not listed or not all(type(each) in (int, float) and each > 0 for each in listed):
+    if not listed or not all(type(each) in (int, float) and 0 < each < np.inf for each in listed):
         raise InputError(f"exposure must be a number above 0, or a list of them, not {given!r}.")
     return [float(each) for each in listed]
 

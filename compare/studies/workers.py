@@ -15,6 +15,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import copy_context
 from functools import cache, partial
+from itertools import chain, islice
 from typing import Any, Protocol
 
 from mixcheck.data import InputError
@@ -24,6 +25,8 @@ from mixcheck.em.engine.native.threads import cores, one_core
 
 SLOW_START_SECONDS = 20
 LINE_EVERY_SECONDS = 15
+WATCH_EVERY_SECONDS = 0.5  # how soon a worker notices that its study was killed
+WORKERS_A_CORE, WORKERS_ALWAYS_ALLOWED = 2, 8
 
 
 class Pool(Protocol):
@@ -47,24 +50,29 @@ def open_pool(workers: int | None = None, scheduler: str | None = None) -> Itera
 
 def run_all[R](pool: Pool, work: Callable[..., R], tasks: Sequence[tuple]) -> Generator[R]:
     """Yield work(*task) for each task, in any order, and show the progress."""
-    slow = "No replicate has finished yet. On first use, workers compile for about a minute…"
-    waiting = threading.Timer(SLOW_START_SECONDS, copy_context().run, [announce, slow])
-    last_line = time.monotonic()
-    waiting.daemon = True
-    waiting.start()
-    try:
-        with (
-            progress(f"Running {len(tasks):,} replicates", len(tasks)) as update,
-            closing(pool(partial(_alone, work), tasks)) as results,
-        ):
-            for finished, result in enumerate(results, 1):
-                waiting.cancel()
+    with closing(pool(partial(_alone, work), tasks)) as results:
+        with _slow_start_explained():  # apart, or compiling would inflate the time left
+            first = list(islice(results, 1))
+        last_line = time.monotonic()
+        with progress(f"Running {len(tasks):,} replicates", len(tasks)) as update:
+            for finished, result in enumerate(chain(first, results), 1):
                 yield result
                 update(finished)
                 # Logs and notebooks have no bar.
                 if time.monotonic() - last_line > LINE_EVERY_SECONDS and not sys.stderr.isatty():
                     announce(f"{finished:,} of {len(tasks):,} finished")
                     last_line = time.monotonic()
+
+
+@contextmanager
+def _slow_start_explained() -> Iterator[None]:
+    slow = "No replicate has finished yet. On first use, workers compile for about a minute…"
+    waiting = threading.Timer(SLOW_START_SECONDS, copy_context().run, [announce, slow])
+    waiting.daemon = True
+    waiting.start()
+    try:
+        with progress("Starting the workers"):
+            yield
     finally:
         waiting.cancel()
 
@@ -88,7 +96,8 @@ def _check_workers(workers: int | None) -> int:
 
     if workers is None:
         return min(cores(), cpu_count())
-    if whole_number("workers", workers, 1) > (most := max(8, 2 * cpu_count())):
+    most = max(WORKERS_ALWAYS_ALLOWED, WORKERS_A_CORE * cpu_count())
+    if whole_number("workers", workers, 1) > most:
         raise InputError(f"{workers:,} workers are past this machine's limit of {most}.")
     return workers
 
@@ -139,7 +148,7 @@ def _end_with(parent: int) -> None:
 
     def watch() -> None:
         while os.getppid() == parent:
-            time.sleep(0.5)
+            time.sleep(WATCH_EVERY_SECONDS)
         os._exit(1)
 
     if os.name == "posix":  # elsewhere an orphan keeps its parent's id, and ends when idle

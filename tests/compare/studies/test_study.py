@@ -208,3 +208,16 @@ def test_rates_with_an_exposure(tmp_path):
     results = study(spec | {"truth": truth, "sampler": {"draws": 200}}, tmp_path).results
     assert (results["status"] == "ok").all()
     assert (abs(results["posterior"] - results["true_value"]) < 4 * results["posterior_sd"]).all()
+
+
+def test_a_failed_warm_up_is_no_replicates_outcome(finished, monkeypatch):
+    real = study_replicate.sample_until_healthy
+
+    def unless_brief(posterior, **settings):
+        if settings != SAMPLER:
+            raise ArithmeticError("too few draws")
+        return real(posterior, **settings)
+
+    monkeypatch.setattr(study_replicate, "_warm", set())
+    monkeypatch.setattr(study_replicate, "sample_until_healthy", unless_brief)
+    assert study_replicate.run_replicate(finished.spec.cells[0], 0)["status"] == "ok"

@@ -21,7 +21,9 @@ from mixcheck.compare.studies.spec import read_spec
 from mixcheck.compare.verdict import MISFITS, OBSTACLES
 from mixcheck.data import InputError
 from mixcheck.report import render
+from mixcheck.report.figures.study import ratio_line
 from mixcheck.report.study_terminal import show_study
+from mixcheck.report.style import embed
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -239,16 +241,21 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def tab(browser, page):
+    with opened(browser, page) as tab:
+        yield tab
+
+
 @pytest.mark.parametrize("view", VIEWS)
-def test_nothing_is_cut_off_or_tiny(browser, page, view):
-    assert faults(browser, page, view) == []
+def test_nothing_is_cut_off_or_tiny(tab, view):
+    assert faults(tab, view) == []
 
 
-def test_every_term_leads_to_its_meaning(browser, page):
+def test_every_term_leads_to_its_meaning(tab, page):
     assert not re.search(r"\b(nan|None)\b", words(page))
-    with opened(browser, page, "phone") as tab:
-        assert tab.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
-        terms = tab.locator(".glossary dt").all_inner_texts()
+    assert tab.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+    terms = tab.locator(".study-terms dt").all_inner_texts()
     assert "RMSE" in terms
     assert all(code in terms for code in MISFITS | OBSTACLES if f">{code}<" in page)
 
@@ -265,9 +272,7 @@ def test_every_term_leads_to_its_meaning(browser, page):
     ],
 )
 def test_the_browser_check_finds_a_planted_fault(browser, body, fault):
-    from mixcheck.report.figures.study import ratio_line
-    from mixcheck.report.style import embed
-
     figure = embed(ratio_line(STUDIES["one coin"]().comparison))
-    found = faults(browser, "<!doctype html>" + body.format(figure=figure), "phone")
+    with opened(browser, "<!doctype html>" + body.format(figure=figure)) as tab:
+        found = faults(tab, "phone")
     assert found and all(each.startswith(fault) for each in found)

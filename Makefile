@@ -25,6 +25,7 @@ lint: install
 
 lessons: install
 	$(RUN) python lessons/render.py
+	$(RUN) pytest -q lessons/test_pages.py
 
 bench: install
 	$(RUN) python -m benchmarks.speed

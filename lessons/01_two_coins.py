@@ -16,6 +16,7 @@
 # If you knew the coins, you would count heads for each. If you knew the chances, you could tell the
 # coins apart. The EM algorithm turns that circle into a method. Its name is that of its two steps:
 # *expectation*, of which coin made each row, and *maximisation*, of the likelihood given that.
+# It is due to Dempster, Laird and Rubin (1977).
 
 # %%
 import matplotlib.pyplot as plt
@@ -23,7 +24,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from drawing import set_style
+from drawing import panels, set_style
 from mixcheck.data import bag_of_coins, observe
 from mixcheck.em import Binomial, fit, recover, simulate
 
@@ -156,18 +157,18 @@ heads_chance = np.linspace(0.3, 0.95, 100)
 p0, p1 = np.meshgrid(heads_chance, heads_chance)
 surface = sum(np.log((binom.pmf(x, m, p0) + binom.pmf(x, m, p1)) / 2) for x, m in rows)
 
-_, (left, right) = plt.subplots(1, 2, figsize=(7, 3.2))
+left, right = panels(2)
 levels = surface.max() - np.geomspace(6, 0.05, 9)
 left.contour(p0, p1, surface, levels, colors="0.8", linestyles="-")
 left.plot(*np.array([step["p"] for step in ten.steps]).T, "o-")
-left.set(xlabel="$p_0$", ylabel="$p_1$", title="The path over the log-likelihood")
+left.set(xlabel="p of coin 0", ylabel="p of coin 1", title="The path over the log-likelihood")
 right.plot(ten.history, "o-")
 right.set(xlabel="step", ylabel="log-likelihood", title="Its height")
 plt.show()
 
 # %% [markdown]
-# Every step climbs. The surface has a second summit, the mirror image of the first: the same two
-# coins with their names exchanged. EM can ignore it, but lesson 4 can't.
+# Every step climbs. The grey contours have a second summit, the mirror image of the first: the same
+# two coins with their names exchanged. EM can ignore it, but lesson 4 can't.
 #
 # Does sharing cure the bias? Here are the 100,000 rows again.
 

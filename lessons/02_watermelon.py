@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from drawing import draw_mixture, set_style, slider
+from drawing import WIDTH, draw_mixture, panels, set_style, slider
 from mixcheck.data import observe
 from mixcheck.em import Gaussian, fit
 
@@ -28,10 +28,10 @@ set_style()
 melons = observe("watermelon")
 X = melons.values
 
-_, ax = plt.subplots(figsize=(5, 3.4))
+_, ax = plt.subplots(figsize=(WIDTH, 3.4))
 ax.scatter(*X.T, color="0.4")
 for number, melon in enumerate(X, start=1):
-    ax.annotate(number, melon, xytext=(4, 2), textcoords="offset points", fontsize=7)
+    ax.annotate(number, melon, xytext=(4, 2), textcoords="offset points", fontsize=8)
 ax.set(xlabel="density", ylabel="sugar")
 plt.show()
 
@@ -175,22 +175,19 @@ assert abs(book.log_likelihood - 41.602) < 1e-3
 # The log-likelihood is positive because a density, unlike a probability, can exceed 1.
 #
 # Drag the slider, or use the arrow keys on it. Each ellipse lies two standard deviations from its
-# mean, and each melon's colour is a blend by responsibility.
+# mean, and each melon's colour is a blend by responsibility. On paper, you see the last step.
 
 # %%
 steps = book.steps
 
 
 def frame(step):
-    figure, (left, right) = plt.subplots(
-        1, 2, figsize=(7.2, 3.2), width_ratios=[3, 2], layout="none"
-    )
-    figure.subplots_adjust(left=0.08, right=0.98, bottom=0.15, top=0.9, wspace=0.25)
-    draw_mixture(left, X, steps[step], safe_e_step(X, **steps[step]))
-    left.set(xlabel="density", ylabel="sugar", title=f"step {step}")
-    right.plot(book.history, color="0.6")
-    right.plot(step, book.history[step], "ko")
-    right.set(xlabel="step", ylim=(31, 42.5), title=f"log-likelihood {book.history[step]:.2f}")
+    figure, (top, bottom) = plt.subplots(2, figsize=(WIDTH, 4.6), height_ratios=[2, 1])
+    draw_mixture(top, X, steps[step], safe_e_step(X, **steps[step]))
+    top.set(xlabel="density", ylabel="sugar", title=f"step {step}")
+    bottom.plot(book.history, color="0.6")
+    bottom.plot(step, book.history[step], "ko")
+    bottom.set(xlabel="step", ylim=(31, 42.5), title=f"log-likelihood {book.history[step]:.2f}")
     return figure
 
 
@@ -218,14 +215,13 @@ assert round(30 * book.parameters["weight"][2]) == 5
 # %%
 rng = np.random.default_rng(1)
 heights = []
-_, axes = plt.subplots(1, 3, figsize=(7.5, 2.6), sharey=True)
-for ax in axes:
+for ax in panels(3):
     chosen = rng.choice(30, size=3, replace=False)
     result = fit(melons, Gaussian(), k=3, start=start_at(X[chosen]), max_iter=200, **plain)
     heights.append(result.log_likelihood)
     draw_mixture(ax, X, result.parameters, result.responsibilities)
-    ax.set(xlabel="density", title=f"melons {(chosen + 1).tolist()}: {result.log_likelihood:.2f}")
-axes[0].set(ylabel="sugar")
+    title = f"from melons {(chosen + 1).tolist()}\nlog-likelihood {result.log_likelihood:.2f}"
+    ax.set(xlabel="density", ylabel="sugar", title=title)
 plt.show()
 assert np.ptp(heights) > 0.1 and max(heights) > book.log_likelihood
 

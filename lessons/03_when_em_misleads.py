@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import multivariate_normal
 
-from drawing import draw_mixture, set_style
+from drawing import draw_mixture, panels, set_style
 from mixcheck.compare import compare
 from mixcheck.data import observe
 from mixcheck.em import Gaussian, Poisson, fit
@@ -68,15 +68,13 @@ def run_ending_at(height):
     return next(run for run in runs if round(run.log_likelihood, 2) == height)
 
 
-_, axes = plt.subplots(1, 3, figsize=(7.5, 2.6), sharey=True)
-for ax, height in zip(axes, [-180.19, -186.57, -193.14], strict=True):
+for ax, height in zip(panels(3), [-180.19, -186.57, -193.14], strict=True):
     run = run_ending_at(height)
     run = run.reordered(run.parameters["mean"][:, 2].argsort())
     mean, covariance = run.parameters["mean"], run.parameters["covariance"]
     petals = {"mean": mean[:, 2:], "covariance": covariance[:, 2:, 2:]}
     draw_mixture(ax, iris.values[:, 2:], petals, run.responsibilities)
-    ax.set(xlabel="petal length", title=f"log-likelihood {height}")
-axes[0].set(ylabel="petal width")
+    ax.set(xlabel="petal length", ylabel="petal width", title=f"log-likelihood {height}")
 plt.show()
 
 # %% [markdown]
@@ -116,20 +114,17 @@ melon_runs = [
 highest = max(melon_runs, key=lambda run: run.log_likelihood)
 proper = fit(melons, Gaussian(), k=3)
 
-_, axes = plt.subplots(1, 2, figsize=(7, 2.9), sharey=True)
-for ax, name, run in zip(
-    axes, ["the highest run", "what fit keeps"], [highest, proper], strict=True
-):
+both = {"the highest run": highest, "what fit keeps": proper}
+for ax, (name, run) in zip(panels(2), both.items(), strict=True):
     draw_mixture(ax, X, run.parameters, run.responsibilities)
-    ax.set(xlabel="density", title=f"{name}: {run.log_likelihood:.2f}")
-axes[0].set(ylabel="sugar")
+    ax.set(xlabel="density", ylabel="sugar", title=f"{name}: {run.log_likelihood:.2f}")
 plt.show()
 
 assert highest.log_likelihood > proper.log_likelihood + 1
 assert 30 * highest.parameters["weight"].min() < 4.5
 
 # %% [markdown]
-# The winner, on the left, owes its score to a needle: a component that has shrunk onto the line
+# The highest run owes its score to a needle: a component that has shrunk onto the line
 # through a very few melons. And it can be beaten. Put one component on row 1 with covariance
 # $\sigma^2 I$, and let another, $f_2$, cover everything. Keeping just one term of each row's sum,
 #
@@ -159,10 +154,10 @@ print(sum(run.degenerate for run in melon_runs), "of 300 runs ended degenerate")
 assert highest.degenerate and "lines 6, 8" in highest.findings[0].message
 
 # %% [markdown]
-# Now look again at the fit that it kept, on the right above. One of its components is thin too.
+# Now look again at the fit that it kept, in the second figure. One of its components is thin too.
 
 # %%
-for name, run in {"the highest run": highest, "what fit keeps": proper}.items():
+for name, run in both.items():
     widths = np.sqrt(np.linalg.eigvalsh(run.parameters["covariance"])[:, 0].clip(0))
     size = 30 * run.parameters["weight"][widths.argmin()]
     print(f"{name}: {size:.1f} melons, and {widths.min() / widths.max():.0%} of the widest's width")
@@ -191,13 +186,14 @@ for step in (stop, 3000):
     print(f"step {step:4}: weights {steps[step]['weight']}, rates {steps[step]['rate']}")
 assert stop < 20 and steps[stop]["weight"][0] - steps[-1]["weight"][0] > 0.08
 
-_, (left, right) = plt.subplots(1, 2, figsize=(7, 2.7))
+left, right = panels(2)
 left.semilogx(range(1, 3001), long.history[1:])
 left.set(xlabel="step", title="log-likelihood")
 right.semilogx(range(1, 3001), [step["weight"][0] for step in steps[1:]])
 right.set(xlabel="step", title="weight of component 0")
 for ax in (left, right):
     ax.axvline(stop, color="0.5", linestyle=":")
+    ax.xaxis.set_major_formatter("{x:g}")
 plt.show()
 
 # %% [markdown]
@@ -245,9 +241,9 @@ assert slow.iterations > 10 * fast.iterations and round(fast.log_likelihood, 3) 
 fast.summary()
 
 # %% [markdown]
-# Look at the standard errors too. The ridge that slowed EM is flat because the data say little
-# about the weight, and stopping early cost us less than one standard error. A slow fit is often a
-# warning of a vague one.
+# Look at `em_se` too: the *standard errors*, which say how far each estimate may be off by chance
+# (lesson 5). The ridge that slowed EM is flat because the data say little about the weight, and
+# stopping early cost us less than one standard error. A slow fit is often a warning of a vague one.
 #
 # ## A second opinion
 #
@@ -318,6 +314,7 @@ assert narrowest(tied) > 10 * narrowest(melon_runs)
 minutes = observe("faithful").values
 in_minutes, in_days = (fit(rows, Gaussian(), k=2) for rows in (minutes, minutes / 1440))
 for name, result in {"minutes": in_minutes, "days": in_days}.items():
-    print(f"in {name}, guard / variance:", 1e-6 / result.parameters["covariance"][:, 0, 0])
+    variance = result.parameters["covariance"][:, 0, 0].min()
+    print(f"in {name}, the guard is {1e-6 / variance:.2g} times the narrower cluster's variance")
 assert (in_days.parameters["covariance"][:, 0, 0] < 1e-7).all()
 assert (in_minutes.labels == in_days.labels).all()

@@ -19,8 +19,9 @@
 # there. One such walk is a *chain*, and each place that it visits is a *draw*. The draws' mean and
 # spread then stand for the posterior's.
 #
-# This lesson writes the bag of coins in PyMC, meets the trouble that every mixture gives a
-# sampler, and learns to read the diagnostics in ArviZ.
+# PyMC is a library for writing down a model and sampling it in this way, and ArviZ is one for
+# examining the draws. This lesson writes the bag of coins in PyMC, meets the trouble that every
+# mixture gives a sampler, and learns to read ArviZ's diagnostics.
 
 # %%
 import logging
@@ -36,7 +37,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import betaln, softmax
 from scipy.stats import binom
 
-from drawing import set_style
+from drawing import WIDTH, set_style
 from mixcheck.compare import compare
 from mixcheck.data import bag_of_coins, observe
 from mixcheck.em import Binomial, fit
@@ -52,11 +53,11 @@ rows = bag.observations.values
 # ## Summing out the labels
 #
 # The story of the data has a label $z_i$ for every row, and we could sample those too. But PyMC's
-# main sampler is NUTS, the No-U-Turn Sampler. It flicks $\theta$ like a puck across the surface of
-# the log-posterior, and lets it glide until it starts to turn back. That takes gradients, and a
-# label has none. So we add over all $K^n$ ways of labelling the rows, which is called
-# *marginalizing* the labels. It sounds hopeless, but each factor holds just one label, so the sum
-# of products is a product of sums:
+# main sampler is NUTS, the No-U-Turn Sampler (Hoffman and Gelman, 2014). It flicks $\theta$ like a
+# puck across the surface of the log-posterior, and lets it glide until it starts to turn back. That
+# takes gradients, and a label has none. So we add over all $K^n$ ways of giving $n$ rows to $K$
+# coins, which is called *marginalizing* the labels. It sounds hopeless, but each factor holds just
+# one label, so the sum of products is a product of sums:
 #
 # $$p(x \mid \theta) = \sum_{z_1} \cdots \sum_{z_n} \prod_i w_{z_i} f_{z_i}(x_i) =
 # \prod_i \sum_k w_k f_k(x_i).$$
@@ -84,7 +85,8 @@ assert np.isclose(every_labelling / terms.sum(axis=1).prod(), 1)
 # A `pm.Model` collects every variable that is declared inside its `with` block. A variable with no
 # data is an unknown, and its distribution is its prior. The one that is given `observed` values is
 # the likelihood. `coords` names the axes and lists their labels, and `dims` says which axes a
-# variable has: so `p` is one number for each cluster.
+# variable has: so `p` is one number for each `cluster`, which here is a coin. `pm.Binomial.dist`
+# declares no variable. It is only a distribution, for `pm.Mixture` to mix.
 
 
 # %%
@@ -122,12 +124,14 @@ table
 # %% [markdown]
 # The coins are 0.25, 0.5 and 0.75, and 15,000 tosses should leave little doubt of it. Yet the
 # standard deviations are huge, and `r_hat`, which should be 1, is far above it. The *trace* of each
-# chain shows why.
-
+# chain, which is its draws in order, shows why.
 
 # %%
+one_above_another = {"col_wrap": 1, "figure_kwargs": {"figsize": (WIDTH, 4.8)}}
+
+
 def plot_traces(draws):
-    az.plot_trace(draws, var_names="p", figure_kwargs={"figsize": (7.5, 2.4)}).show()
+    az.plot_trace(draws, var_names="p", **one_above_another).show()
 
 
 plot_traces(raw)
@@ -141,9 +145,9 @@ plot_traces(raw)
 #
 # $$p(\pi\theta \mid x) = p(\theta \mid x).$$
 #
-# The posterior has $K! = 6$ copies of every mode. This is *label switching*, and a better sampler
-# would make it worse: one that visited all six copies would give all three coins the same mean.
-# "The chance of coin 0" has no meaning until we say which coin that is.
+# The posterior has $K! = 6$ copies of every peak, or *mode*. This is *label switching*, and a
+# better sampler would make it worse: one that visited all six copies would give all three coins the
+# same mean. "The chance of coin 0" has no meaning until we say which coin that is.
 #
 # ## The cure: relabel the draws
 #
@@ -211,7 +215,7 @@ table
 # $$\hat R \approx \sqrt{\dfrac{W + V}{W}}$$
 #
 # is 1 only when the chains overlap. ArviZ computes it on ranks, and on half-chains so as to catch
-# drift. Ask for 1.01 or less, *after* relabelling.
+# drift. Ask for 1.01 or less, *after* relabelling (Vehtari and others, 2021).
 #
 # **ESS**, the effective sample size, allows for each draw resembling the last. If draws $t$ apart
 # have correlation $\rho_t$, then adding up all the covariances among $N$ draws gives their mean a
@@ -230,7 +234,7 @@ table
 # below 0.01 when the arch is beyond chance.
 
 # %%
-az.plot_rank(relabelled, var_names="p", figure_kwargs={"figsize": (7.5, 2.4)}).show()
+az.plot_rank(relabelled, var_names="p", **one_above_another).show()
 
 # %% [markdown]
 # **Divergences** are moves on which NUTS's simulated path broke down, usually in a narrow part of
@@ -243,7 +247,7 @@ az.plot_rank(relabelled, var_names="p", figure_kwargs={"figsize": (7.5, 2.4)}).s
 divergences = int(raw.sample_stats["diverging"].sum())
 print(divergences, "divergences")
 assert divergences == 0
-az.plot_energy(raw, figure_kwargs={"figsize": (7, 2.6)}).show()
+az.plot_energy(raw, figure_kwargs={"figsize": (WIDTH, 2.6)}).show()
 
 # %% [markdown]
 # All of that checks the sampler, and none of it checks the model. For that, a **posterior
@@ -254,7 +258,7 @@ az.plot_energy(raw, figure_kwargs={"figsize": (7, 2.6)}).show()
 predictive = pm.sample_posterior_predictive(
     raw.sel(draw=slice(None, None, 50)), model=model, random_seed=0, progressbar=False
 )
-az.plot_ppc_dist(predictive, kind="ecdf", figure_kwargs={"figsize": (6, 2.8)}).show()
+az.plot_ppc_dist(predictive, kind="ecdf", figure_kwargs={"figsize": (WIDTH, 2.8)}).show()
 
 spreads = predictive.posterior_predictive["observed"].std("obs")
 assert spreads.min() < rows[:, 0].std() < spreads.max()
@@ -268,7 +272,8 @@ assert spreads.min() < rows[:, 0].std() < spreads.max()
 # `build_model` returns the model that we wrote, as an ordinary `pm.Model`. `compare` samples its
 # posterior, relabels the draws among themselves, and only then matches EM's estimate to them.
 # Relabelling towards the estimate would bias the check in its favour. By default it uses a faster
-# sampler of its own; with `sampler="pymc"` it calls `pm.sample`, as we did.
+# sampler of its own; with `sampler="pymc"` it calls `pm.sample`, as we did. Its table sets
+# EM's estimate, `em`, beside the posterior's `mean`. Lesson 5 explains the other columns.
 
 # %%
 built = build_model(rows, Binomial(), k=3)
@@ -314,7 +319,7 @@ small = pm.sample(
 )
 chances = small.posterior["p"]
 
-_, ax = plt.subplots(figsize=(7, 2.2))
+_, ax = plt.subplots(figsize=(WIDTH, 2.4))
 ax.plot(chances[0, :200], label=["p[0]", "p[1]"], linewidth=1)
 ax.set(xlabel="draw of the first chain", ylim=(0, 1.15))
 ax.legend(ncols=2, loc="upper right")

@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta, binom, norm
 
-from drawing import set_style
+from drawing import panels, set_style
 from mixcheck.compare import compare
 from mixcheck.em import Binomial, Gaussian, fit, simulate
 from mixcheck.report import plot_data, plot_parameters
@@ -81,7 +81,7 @@ assert coverage[30] < 0.88 and 0.91 < coverage[3000] < 0.985
 checks = {n: compare(rows[:n], Binomial(), k=2) for n in (30, 300, 3000)}
 weights = pd.DataFrame({n: check.table.loc["weight[0]"] for n, check in checks.items()}).T
 
-_, axes = plt.subplots(1, 3, figsize=(7.5, 2.5))
+axes = panels(3)
 for ax, (n, row) in zip(axes, weights.iterrows(), strict=True):
     draws = checks[n].idata.posterior["weight"].sel(cluster=0).values.ravel()
     grid = row["em"] + row["em_se"] * np.linspace(-3.5, 5, 200)
@@ -172,7 +172,7 @@ pulled.rename_axis("rows").round(3)
 # %% [markdown]
 # Twenty imagined rows overwhelm the rare coin's two, and hardly matter among 3,000. When EM and the
 # posterior differ, then, EM need not be at fault. `compare` says when the prior is the cause, by
-# way of the MAP, which is the posterior's own peak.
+# way of the MAP (*maximum a posteriori*), which is the posterior's own peak.
 #
 # A peak depends on the scale, and the library finds it on the sampler's, which is log-odds here.
 # There even the flat prior acts as one more row of each kind. So the MAP isn't EM's $c/n$, but

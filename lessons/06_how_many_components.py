@@ -61,18 +61,18 @@ assert scores["the fitted rows"].is_monotonic_increasing and scores["fresh rows"
 # Let $m$ be the number of free parameters. With full covariances in $d$ columns, it is $K - 1$ for
 # the weights, $Kd$ for the means and $Kd(d+1)/2$ for the covariances.
 #
-# **AIC** estimates the score on fresh rows. By lesson 5, $\hat\theta$ misses the truth by a
-# Gaussian error $e$ with covariance $H^{-1}$, so $e^T H e / 2$ averages $m/2$. On its own rows, the
-# fit beats the truth by that much. On fresh rows it loses to the truth by the same amount. So
-# $\ell(\hat\theta)$ flatters by $m$. By custom we double, and change the sign so that lower is
-# better:
+# **AIC**, Akaike's information criterion, estimates the score on fresh rows. By lesson 5,
+# $\hat\theta$ misses the truth by a Gaussian error $e$ with covariance $H^{-1}$, so $e^T H e / 2$
+# averages $m/2$. On its own rows, the fit beats the truth by that much. On fresh rows it loses to
+# the truth by the same amount. So $\ell(\hat\theta)$ flatters by $m$. By custom we double, and
+# change the sign so that lower is better:
 #
 # $$\mathrm{AIC} = -2 \ell(\hat\theta) + 2m.$$
 #
-# **BIC** estimates the probability of the data under the model, with $\theta$ integrated out.
-# Lesson 5's quadratic makes that a Gaussian integral:
+# **BIC**, the Bayesian information criterion, estimates the probability of the data under the
+# model, with $\theta$ integrated out. Lesson 5's quadratic makes that a Gaussian integral:
 #
-# $$p(x \mid K) = \int e^{\ell(\theta)} p(\theta)\, d\theta \;\approx\;
+# $$p(x \mid K) = \int\, e^{\ell(\theta)} p(\theta)\, d\theta \;\approx\;
 # e^{\ell(\hat\theta)}\, p(\hat\theta)\, (2\pi)^{m/2}\, |H|^{-1/2}.$$
 #
 # Each of the $m$ rows of $H$ grows in proportion to $n$, so $|H|$ grows like $n^m$. Take logs, and
@@ -80,8 +80,9 @@ assert scores["the fitted rows"].is_monotonic_increasing and scores["fresh rows"
 #
 # $$\mathrm{BIC} = -2 \ell(\hat\theta) + m \log n.$$
 #
-# **ICL** asks for clusters that can be told apart. It scores the rows together with their likeliest
-# labels, and $p(x, z) = p(x)\, p(z \mid x)$, so it adds a charge for every row in doubt:
+# **ICL**, the integrated completed likelihood, asks for clusters that can be told apart. It scores
+# the rows together with their likeliest labels, and $p(x, z) = p(x)\, p(z \mid x)$, so it adds a
+# charge for every row in doubt:
 #
 # $$\mathrm{ICL} = \mathrm{BIC} - 2 \sum_i \log \max_k r_{ik}.$$
 
@@ -130,7 +131,7 @@ false_alarms = np.mean(by_chance > chi2(3).ppf(0.95))
 grid = np.linspace(0, 20, 200)
 _, ax = plt.subplots()
 ax.hist(by_chance, bins=np.arange(21), density=True, alpha=0.5, label="simulated")
-ax.plot(grid, chi2(3).pdf(grid), "k", label=r"$\chi^2_3$")
+ax.plot(grid, chi2(3).pdf(grid), "k", label="χ², 3 degrees")
 ax.set(xlabel="twice the gain from a second component", xticks=range(0, 21, 5))
 ax.legend()
 plt.show()
@@ -147,7 +148,8 @@ assert false_alarms > 0.09
 # model is right, the real gain is one more draw among $R$ replicates, and is about equally likely
 # to take any rank. So if $b$ replicates gain at least as much, the p-value is $(b+1)/(R+1)$.
 #
-# Here it is on the death notices of Hasselblad (1969), with one more method that we explain next.
+# Here it is on the death notices of Hasselblad (1969). `lrt_p` is that p-value, for each $K$
+# against the one before, and `loo` asks for one more method that we explain next.
 
 # %%
 deaths = select("deaths", Poisson(), k=range(1, 4), bootstrap=99, loo=True).table
@@ -182,8 +184,9 @@ assert np.isclose(deaths.loc[3, "log_likelihood"], deaths.loc[2, "log_likelihood
 # \mathrm{E} \left[ \dfrac{1}{p(x_i \mid \theta)} \right],$$
 #
 # an average over the draws that we already have. A few draws can dominate it, so ArviZ smooths the
-# largest terms, and warns about rows where that isn't enough. The sum of the log predictions is
-# `elpd_loo`, and higher is better.
+# largest terms (Vehtari and others, 2017), and `pareto_warnings` counts the rows where that isn't
+# enough. The sum of the log predictions is `elpd_loo`, and higher is better. `elpd_diff` is how far
+# each is from the best, and has a standard error.
 
 # %%
 assert deaths.loc[2, "elpd_loo"] - deaths.loc[1, "elpd_loo"] > 6

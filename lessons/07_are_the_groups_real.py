@@ -38,12 +38,12 @@ shape, mean = 2, 6
 visits = rng.poisson(rng.gamma(shape, mean / shape, 1000))
 
 kinds = select(visits, Poisson())
-assert kinds.best_k >= 3 and kinds.table.loc[1, "bic"] - kinds.best.bic > 1000
+assert kinds.best_k == 3 and kinds.table.loc[1, "bic"] - kinds.best.bic > 1000
 kinds.table[["log_likelihood", "bic"]].round(1)
 
 # %% [markdown]
-# BIC wants at least three components, and by over a thousand points. It would be easy to name them
-# the healthy, the frail and the chronic. Here is what they really are.
+# BIC wants three components, and puts them over a thousand points ahead of one. It would be easy to
+# name them the healthy, the frail and the chronic. Here is what they really are.
 
 # %%
 found, rates = kinds.best.parameters, np.linspace(0, 25, 200)
@@ -68,7 +68,7 @@ plt.show()
 # groups. So let them follow a gamma with shape $a$ and mean $\mu$, and integrate where a mixture
 # would add:
 #
-# $$p(x) = \int \dfrac{\lambda^x e^{-\lambda}}{x!}\, p(\lambda)\, d\lambda \;=\;
+# $$p(x) = \int\, \dfrac{\lambda^x e^{-\lambda}}{x!}\, p(\lambda)\, d\lambda \;=\;
 # \dfrac{\Gamma(x + a)}{x!\, \Gamma(a)}\, q^a (1 - q)^x, \qquad q = \dfrac{a}{a + \mu}.$$
 #
 # This is the *negative binomial*. Its variance is $\mu + \mu^2 / a$, and $1/a$ is called its
@@ -130,6 +130,9 @@ print(dict(raw.findings)["one-population"])
 assert on_logs.bic < fair < raw.best.bic - 10
 
 # %% [markdown]
+# Scored fairly, one population still wins. `select` reaches the same finding by trying powers of
+# the values, and a power near 0 bends them much as the logarithm does.
+#
 # ## Groups that survive
 #
 # Old Faithful's two kinds of eruption (Azzalini and Bowman, 1990) meet the same rivals.

@@ -117,7 +117,7 @@ assert np.allclose(p, true_p, atol=0.04)
 # %%
 certainty = pd.Series(whole.responsibilities.max(axis=1))
 by_answers = certainty.groupby(survey.count(axis=1)).mean().loc[3:]
-_, ax = plt.subplots(figsize=(5, 2.4))
+_, ax = plt.subplots()
 ax.plot(by_answers, "o-")
 ax.set(xlabel="answers given", ylabel="mean certainty of class", xticks=by_answers.index)
 plt.show()
@@ -168,7 +168,7 @@ for d in (2, 3):
 
 # %% [markdown]
 # **2.** They fall, and nothing warns of it. Among those who answer, a chance $p$ has become
-# $(p/2) / (1 - p/2)$, so the bold class's 0.4 reads as 0.25.
+# $(p/2) / (1 - p/2)$, so the bold class's 0.4 reads as about 0.25.
 
 # %%
 shy = answers.copy()
@@ -187,6 +187,7 @@ assert abs(steals[1] - 0.25) < 0.04 and not misled.findings
 # %%
 again = np.where(rng.random(5000) < 0.9, answers[:, 1], 1 - answers[:, 1])
 repeated = fit(survey.assign(tipples=again), Categorical(), k=2)
+print(dict(repeated.findings)["poor-fit"])
 says_yes = repeated.profiles().xs("1", level="level")
 assert "poor-fit" in dict(repeated.findings) and "drinks" not in repeated.latent_classes.pairs[0]
 assert says_yes.loc["drinks"].min() < 0.1 and says_yes.loc["drinks"].max() > 0.95

@@ -1,7 +1,5 @@
 """What the lessons draw that the report doesn't: any step of EM, and a slider through the steps."""
 
-import io
-from base64 import b64encode
 from collections.abc import Iterable
 
 import matplotlib.pyplot as plt
@@ -11,10 +9,14 @@ from IPython.display import HTML
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib_inline.backend_inline import set_matplotlib_formats
 
 from mixcheck.data import Array
 from mixcheck.em import Parameters
-from mixcheck.report.style import COLOURS, SETTINGS, colour
+from mixcheck.report.style import COLOURS, SETTINGS, colour, embed
+
+WIDTH = 3.6  # inches: a phone shows a figure this wide at full size
+NARROW = 2.4  # three of these stand abreast on a wider page
 
 # Inline, so that it needs neither a kernel nor a network.
 SHOW_FRAME = (
@@ -28,10 +30,17 @@ def set_style() -> None:
     plt.switch_backend(plt.get_backend())  # Jupyter's backend sets its own style when it loads
     plt.rcParams.update(SETTINGS)
     plt.rc("axes", prop_cycle=plt.cycler(color=COLOURS))
-    plt.rc("figure", figsize=(6.4, 3), dpi=110)
+    set_matplotlib_formats("svg")
+    plt.rc("figure", figsize=(WIDTH, 2.7))
     plt.rc("figure.constrained_layout", use=True)
     np.set_printoptions(precision=4, suppress=True)
     pd.set_option("display.precision", 4)
+
+
+def panels(count: int) -> list[Axes]:
+    """Each in a figure of its own, so that a page can set them abreast and a phone one by one."""
+    size = (WIDTH, 2.8) if count <= 2 else (NARROW, 2.4)
+    return [plt.figure(figsize=size).add_subplot() for _ in range(count)]
 
 
 def draw_mixture(ax: Axes, X: Array, parameters: Parameters, responsibilities: Array) -> None:
@@ -53,13 +62,11 @@ def slider(frames: Iterable[Figure], label: str) -> HTML:
     """Figures shown one at a time, by a slider that works in a notebook and in a saved page."""
     images = []
     for i, figure in enumerate(frames):
-        png = io.BytesIO()
-        figure.savefig(png, format="png")
-        plt.close(figure)
+        shown = "none" if i else "block"
         images.append(
-            f'<img src="data:image/png;base64,{b64encode(png.getvalue()).decode()}" '
-            f'alt="{label}: frame {i}" style="display: {"none" if i else "block"}">'
+            f'<img src="{embed(figure)}" alt="{label}: frame {i}" style="display: {shown}">'
         )
+        plt.close(figure)
     return HTML(
         f'<div class="slider">{"".join(images)}<input type="range" value="0" '
         f'max="{len(images) - 1}" '

@@ -13,6 +13,7 @@ from base64 import b64encode
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 import jupytext
 import matplotlib
@@ -34,6 +35,23 @@ PIECE = re.compile(r" (?=\\;|= |-\\dfrac)")  # …and then before a relation or 
 SOLUTION = re.compile(r"^\*\*\d+\.\*\* ", re.MULTILINE)
 FONT = FontProperties(size=14, math_fontfamily="cm")
 CELL_SECONDS = 900
+SVG = "image/svg+xml"
+FIGURE_ZOOM = 1.1  # where there is room
+SMALLEST_TEXT = 10.1  # pixels, in a figure: sooner than shrink further, it scrolls
+
+
+def svg_source(svg: bytes) -> str:
+    return f'src="data:{SVG};base64,{b64encode(svg).decode()}"'
+
+
+def figure(svg: str) -> str:
+    """A cell's figure, which fits itself to the page for as long as its text stays legible."""
+    points = float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
+    font_points = min(map(float, re.findall(r"font(?:-size)?:[^;]*?([\d.]+)px", svg)))
+    least = points * SMALLEST_TEXT / font_points
+    size = f"width: {points * FIGURE_ZOOM:.0f}pt; min-width: {least:.0f}px"
+    alt = "The figure that the code above draws"
+    return f'<img class="figure" {svg_source(svg.encode())} alt="{alt}" style="{size}">'
 
 
 def image(tex: str) -> str:
@@ -42,7 +60,7 @@ def image(tex: str) -> str:
     spaced = OPERATOR.sub(r"\g<0>\\,", tex) + r"\,"  # the last keeps an italic from being clipped
     with matplotlib.rc_context({"savefig.transparent": True, "svg.hashsalt": "mixcheck"}):
         depth = math_to_image(f"${spaced}$", svg, FONT, format="svg")
-    source = f'src="data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"'
+    source = svg_source(svg.getvalue())
     return f'<img {source} alt="{escape(tex)}" style="vertical-align: {-depth:.1f}pt">'
 
 
@@ -96,8 +114,8 @@ def navigation(number: int) -> str:
             neighbours += f'<a href="{path.stem}.html">{name}</a>'
         else:
             neighbours += "<span></span>"
-    home = '<a href="index.html">Mixtures, by EM and by Bayes</a>'
-    return f"<nav>{home} {links}</nav><nav>{neighbours}</nav>"
+    home = '<a href="index.html">Contents and references</a>'
+    return f"<nav>{home} <span>{links}</span></nav><nav>{neighbours}</nav>"
 
 
 def page(notebook: NotebookNode, number: int) -> str:
@@ -107,7 +125,8 @@ def page(notebook: NotebookNode, number: int) -> str:
         if cell.cell_type == "markdown":
             cell.source = FORMULA.sub(typeset, cell.source)
         for output in cell.get("outputs", []):
-            output.get("metadata", {}).setdefault("alt", "The figure that the code above draws")
+            if svg := output.get("data", {}).get(SVG):
+                output.data = {"text/html": figure(svg)}
     exporter = HTMLExporter(
         template_name="basic",
         exclude_input_prompt=True,

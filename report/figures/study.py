@@ -28,7 +28,7 @@ MEASURES = {"bias": "Bias", "rmse": "RMSE", "coverage": "Coverage", "width": "In
 WIDTH = 3.4  # inches, as are all heights
 MOST_MARKERS = 6  # parameters in one figure
 MOST_TICKS = 4
-LONGEST_KEY = 36  # characters
+LONGEST_KEY = 32  # characters, which fit in the width even as capitals
 SIDE_STEP = 0.2  # of the way to the next n: lines stand apart, so that no bar hides another
 
 

@@ -93,7 +93,9 @@ def compare(
     ] = None,
     tune: Annotated[int | None, Option(help="Tuning steps a chain.", metavar="N")] = None,
     chains: Annotated[int | None, Option(help="4 by default.", metavar="N")] = None,
-    target_accept: Annotated[float | None, Option(help="Nearer 1 takes smaller steps.")] = None,
+    target_accept: Annotated[
+        float | None, Option(help="Sample by NUTS only. Nearer 1 takes smaller steps.")
+    ] = None,
     strict: Annotated[
         bool, Option("--strict", help="Exit with 1 unless the verdict is agree.")
     ] = False,

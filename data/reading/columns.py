@@ -71,13 +71,7 @@ def from_table(
             kept = measurements(others, left_out, counted=counted, beside=certain)
         chosen = [column for column in chosen if column in certain + kept]
     if not chosen:
-        why = (
-            f"left out {'; '.join(left_out[:MOST_REASONS])}"
-            if left_out
-            else "each has another role"
-        )
-        other_way = ", or fit words with --family categorical" if text else ""
-        raise InputError(f"No column is left to fit: {why}. Name some with --columns{other_way}.")
+        raise _nothing_left(left_out, has_text=bool(text))
     item_names = [columns[place].name for place in choice.items if columns.get(place) in chosen]
     chosen += map(read, choice.roles.values())
     names = [column.name for column in chosen]
@@ -96,6 +90,12 @@ def from_table(
     if table.lines is not None and not counted and not item_names:
         refuse_unlabelled_total(data)
     return data, item_names
+
+
+def _nothing_left(left_out: list[str], *, has_text: bool) -> InputError:
+    why = f"left out {'; '.join(left_out[:MOST_REASONS])}" if left_out else "each has another role"
+    other_way = ", or fit words with --family categorical" if has_text else ""
+    return InputError(f"No column is left to fit: {why}. Name some with --columns{other_way}.")
 
 
 def _blanked(cells: pd.Series, missing: list[str]) -> pd.Series:

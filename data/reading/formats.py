@@ -1,7 +1,6 @@
 """Files in, tables out. The extension chooses the format, and anything unknown is text."""
 
 import csv
-import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 # A header's few letters can't tell one code page from another, so there is only Excel's usual one.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
-OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")  # no Western word has so many accents in a row
+CODE_PAGE_NOTE = "Read as cp1252. If its letters look wrong, give --encoding, such as gb18030."
 
 
 def read_file(path: Path, options: FileOptions, *, as_written: bool) -> Table:
@@ -44,16 +43,23 @@ def read_file(path: Path, options: FileOptions, *, as_written: bool) -> Table:
         elif path.suffix.lower() in PARQUET:
             table = _parquet(file, options)
         else:
-            refuse_options(options, "a text file", ("header", "separator", "decimal", "encoding"))
-            source = sys.stdin.buffer if is_piped else file
-            table = read_delimited(_utf8(source, options), options, as_written=as_written)
+            table = _text(sys.stdin.buffer if is_piped else file, options, as_written=as_written)
     except (OSError, csv.Error, pa.ArrowException) as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
         raise InputError(f"Can't read {str(path)!r}: {cause}.") from None
     return replace(table, source="stdin" if is_piped else path.name, decimal=decimal)
 
 
-def _utf8(source: Path | BinaryIO, options: FileOptions) -> bytes:
+def _text(source: Path | BinaryIO, options: FileOptions, *, as_written: bool) -> Table:
+    refuse_options(options, "a text file", ("header", "separator", "decimal", "encoding"))
+    notes: list[str] = []
+    # The text has no name here, so that the reader can free it.
+    table = read_delimited(_utf8(source, options, notes), options, as_written=as_written)
+    return replace(table, notes=(*notes, *table.notes))
+
+
+def _utf8(source: Path | BinaryIO, options: FileOptions, notes: list[str]) -> bytes:
+    """Adds to the `notes` if the encoding is a guess."""
     try:
         with get_handle(source, "rb", compression="infer", is_text=False) as opened:
             content = opened.handle.read()
@@ -65,8 +71,8 @@ def _utf8(source: Path | BinaryIO, options: FileOptions) -> bytes:
         found = chardet.detect(content, max_bytes=len(content), include_encodings=ENCODINGS)
         if (encoding := found["encoding"]) is None:
             raise OSError(f"it is a binary file ({found['mime_type']}). Save its table as CSV")
-        if encoding == "Windows-1252" and OTHER_SCRIPT.search(content):
-            raise OSError("name its code page with --encoding, such as gb18030, cp1251 or cp1252")
+        if encoding == "Windows-1252":
+            notes.append(CODE_PAGE_NOTE)
     try:
         return content.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError):

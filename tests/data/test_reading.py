@@ -137,11 +137,16 @@ def test_options_and_context_settle_the_reading(saved, text, options, values):
     assert observe(saved(text), **options).values.tolist() == values
 
 
-def test_another_encoding_must_be_named(saved):
-    path = saved("密度,含糖率\n" + BODY, "gb18030")
-    with pytest.raises(InputError, match="--encoding"):
-        observe(path)
-    assert observe(path, encoding="gb18030").columns == ("密度", "含糖率")
+@pytest.mark.parametrize(
+    ("names", "encoding"), [(("密度", "含糖率"), "gb18030"), (("výška", "šířka"), "cp1250")]
+)
+def test_another_code_page_is_never_misread_without_a_word(saved, names, encoding):
+    path = saved(",".join(names) + "\n" + BODY, encoding)
+    guessed, named = observe(path), observe(path, encoding=encoding)
+    assert guessed.values.tolist() == named.values.tolist()
+    assert "--encoding" in guessed.notes[0]
+    assert named.columns == names
+    assert not any("--encoding" in note for note in named.notes)
 
 
 def test_standard_input(monkeypatch):

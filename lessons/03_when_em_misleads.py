@@ -95,9 +95,10 @@ assert round(best.log_likelihood, 2) == -180.19
 plot_optima(best)
 
 # %% [markdown]
-# (The crosses come next.) This is evidence and not proof: an optimum with a tiny $q$ may still be
-# hiding. So `fit` goes on until separate attempts keep ending on the same best optimum, and
-# reports `unsettled-search` if they don't.
+# Each stem is an optimum, as tall as the number of starts that ended there. A cross marks a
+# degenerate one, which the next section explains. This is evidence and not proof: an optimum with a
+# tiny $q$ may still be hiding. So `fit` goes on until separate attempts keep ending on the same
+# best optimum, and reports `unsettled-search` if they don't.
 #
 # ## Collapse
 #
@@ -252,11 +253,11 @@ fast.summary()
 # The next two lessons explain how.
 
 # %%
-check = compare(iris, Gaussian(), k=3, estimate=run_ending_at(-193.14), draws=2000)
+check = compare(iris, Gaussian(), k=3, estimate=run_ending_at(-193.14))
 print(f"{check.verdict}. {check.reason}")
 for code, message in check.findings:
     print(f"{code}: {message}")
-assert check.verdict != "agree" and "local-optimum" in dict(check.findings)
+assert check.verdict == "disagree" and "local-optimum" in dict(check.findings)
 
 # %% [markdown]
 # ## Exercises
@@ -271,8 +272,8 @@ assert check.verdict != "agree" and "local-optimum" in dict(check.findings)
 #
 # ## Solutions
 #
-# **1.** Treat the parameters as one vector, leap, and see when plain EM first gets as close to the
-# optimum.
+# **1.** Nearly a thousand. Treat the parameters as one vector, leap, and see when plain EM first
+# gets as close to the optimum.
 
 # %%
 path = np.array([[step["weight"][0], *step["rate"]] for step in steps])
@@ -283,7 +284,7 @@ leap = path[500] + 2 * s * u + s**2 * v
 error = np.linalg.norm(path - path[-1], axis=1)
 worth = np.argmax(error < np.linalg.norm(leap - path[-1])) - 502
 print(f"s = {s:.0f}, and the leap is worth {worth} steps")
-assert worth > 200
+assert 900 < worth < 1000
 
 # %% [markdown]
 # **2.** To shrink one component is now to shrink them all. A row away from every mean then loses in

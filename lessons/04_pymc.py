@@ -271,9 +271,14 @@ assert spreads.min() < rows[:, 0].std() < spreads.max()
 #
 # `build_model` returns the model that we wrote, as an ordinary `pm.Model`. `compare` samples its
 # posterior, relabels the draws among themselves, and only then matches EM's estimate to them.
-# Relabelling towards the estimate would bias the check in its favour. By default it uses a faster
-# sampler of its own; with `sampler="pymc"` it calls `pm.sample`, as we did. Its table sets
-# EM's estimate, `em`, beside the posterior's `mean`. Lesson 5 explains the other columns.
+# Relabelling towards the estimate would bias the check in its favour. Its table sets EM's estimate,
+# `em`, beside the posterior's `mean`. Lesson 5 explains the other columns.
+#
+# With `sampler="pymc"` it calls `pm.sample`, as we did. By default it runs a faster NUTS of its
+# own. Where NUTS struggles, as it does with a spare component, it can turn to the *Gibbs sampler*,
+# which keeps the labels. That is EM with chance in both steps: draw each row's label by its
+# responsibilities, and then draw $\theta$ given those labels. It follows no path, so it has no
+# divergences and no energy plot. R-hat and ESS judge it as before.
 
 # %%
 built = build_model(rows, Binomial(), k=3)

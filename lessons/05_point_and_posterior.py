@@ -191,7 +191,7 @@ weights.loc[[30], ["em", "map", "mean"]].round(3)
 # falls to zero faster than any power of $\sigma$ can grow, so the posterior has no spikes.
 
 # %%
-melons = compare("watermelon", Gaussian(), k=3, draws=2000, target_accept=0.95)
+melons = compare("watermelon", Gaussian(), k=3)
 print(melons.verdict, [finding.code for finding in melons.findings])
 assert melons.verdict == "inconclusive" and "fewer-components" in dict(melons.findings)
 plot_data(melons)
@@ -212,7 +212,7 @@ plot_parameters(plenty, ["weight[0]", "weight[1]", "mean[1, sugar]", "covariance
 
 # %% [markdown]
 # So what should you quote? When the two agree, EM's estimate with the *posterior's* interval. With
-# thousands of rows in each component, as here, the standard error gives the same one. With few, it
+# hundreds of rows in each component, as here, the standard error gives the same one. With few, it
 # gives the interval that failed at the top of this lesson, though the verdict may still be *agree*.
 # When they don't agree, find out why before you quote anything.
 #

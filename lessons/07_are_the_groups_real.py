@@ -144,9 +144,9 @@ assert geyser.verdict == "agree" and rivals.query("k == 1")["behind"].min() > 10
 rivals[["model", "k", "behind"]].round(1)
 
 # %% [markdown]
-# The best single population is hundreds of points behind, since no smooth change of scale makes
-# two humps into one. That is evidence for groups, though not proof: only knowing the subject can
-# say what they are.
+# The best single population is hundreds of points behind, since neither heavy tails nor a power of
+# the values can make these two humps into one. That is evidence for groups, though not proof: only
+# knowing the subject can say what they are.
 #
 # ## Exercises
 #
@@ -154,20 +154,23 @@ rivals[["model", "k", "behind"]].round(1)
 #    one. Are there two kinds of family?
 # 2. Draw 2,000 values from Student's t with 3 degrees of freedom, and fit two Gaussians. How do
 #    the two differ, and what does that suggest?
-# 3. Give half of the patients twelve times the rate. Does the rival now hide real groups?
+# 3. Simulate two real kinds of patient, whose rates vary about means of 6 and 72. Does the rival
+#    now hide the groups?
 #
 # ## Solutions
 #
 # **1.** The data can't say. Two coins and one beta-binomial fit almost equally well, because both
 # add just a little variance, and little else about them shows in twelve births. The families
-# differ, and that is all we learn. `compare` lists the rival, and lets so narrow a win pass.
+# differ, and that is all we learn. With one parameter fewer, the rival is a little ahead on BIC.
+# `compare` lists it, but so narrow a win makes no finding.
 
 # %%
 one, two = (fit("saxony", Binomial(), k) for k in (1, 2))
 smooth = fit("saxony", BetaBinomial(), k=1)
 print([round(each.log_likelihood, 1) for each in (one, two, smooth)])
 assert two.log_likelihood > one.log_likelihood + 40
-assert abs(two.log_likelihood - smooth.log_likelihood) < 1
+assert abs(two.log_likelihood - smooth.log_likelihood) < 1 and smooth.bic < two.bic
+assert "one-population" not in dict(compare("saxony", Binomial(), k=2).findings)
 
 # %% [markdown]
 # **2.** They have nearly the same mean, and one is several times as wide. Components that lie one

@@ -138,7 +138,7 @@ assert by_answers[3] < by_answers[5]
 # ## Reading the classes
 #
 # `compare` checks this model like any other. A class is described by its *profile*: its chance of
-# each answer, here with the posterior's intervals.
+# each answer. Here is the chance of a yes, coded 1, with the posterior's intervals.
 
 # %%
 check = compare(survey, Categorical(), k=2)

@@ -49,7 +49,7 @@ def figure(svg: str) -> str:
     points = float(ElementTree.fromstring(svg).attrib["width"].removesuffix("pt"))
     font_points = min(map(float, re.findall(r"font(?:-size)?:[^;]*?([\d.]+)px", svg)))
     least = points * SMALLEST_TEXT / font_points
-    size = f"width: {points * FIGURE_ZOOM:.0f}pt; min-width: {least:.0f}px"
+    size = f"--width: {points * FIGURE_ZOOM:.0f}pt; min-width: {least:.0f}px"
     alt = "The figure that the code above draws"
     return f'<img class="figure" {svg_source(svg.encode())} alt="{alt}" style="{size}">'
 

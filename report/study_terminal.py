@@ -5,7 +5,14 @@ from importlib.metadata import version
 from textwrap import wrap
 from typing import Any
 
-from mixcheck.report.study_text import Concluded, percent, ratio, ratio_interval, share_interval
+from mixcheck.report.study_text import (
+    Concluded,
+    heading,
+    percent,
+    ratio,
+    ratio_interval,
+    share_interval,
+)
 from mixcheck.report.terminal import VERDICT_STYLES, say, show_rows
 
 HEADINGS = ("truth", "n", "EM's coverage", "posterior's", "RMSE ratio", "agree")
@@ -26,7 +33,7 @@ def show_study(study: Concluded) -> None:
     _show_outcomes(study)
     for truth, statements in study.conclusion.items():
         say()
-        say((f"Conclusion for {truth}", "bold"))
+        say((heading("Conclusion", truth), "bold"))
         for statement in statements:
             _paragraph(statement, first="- ", others="  ")
     say()
@@ -50,12 +57,12 @@ def _terms(study: Concluded) -> str:
     rules = study.rules
     return (
         "A replicate is a data set of n rows, simulated from a truth. Coverage is the share of a "
-        f"method's {rules.promised:.0%} intervals that held the truth; they hold from "
-        f"{rules.enough:.0%}, and fall short under that, if chance can't explain it. RMSE is an "
-        "estimate's typical error, and the ratio is the posterior's over EM's. Agree is the share "
-        "of EM's fits that the posterior vouched for. A degenerate fit has a collapsed or nearly "
-        f"empty component. Brackets hold {rules.confidence:.0%} Monte Carlo intervals: how far "
-        "endless replicates might move a figure. The report explains the rest."
+        f"method's {rules.promised:.0%} intervals that held the truth. Allowing for chance, they "
+        f"hold from {rules.enough:.0%}, and fall short under that, even for one parameter. RMSE is "
+        "an estimate's typical error, and the ratio is the posterior's over EM's. Agree is the "
+        "share of EM's fits that the posterior vouched for. A degenerate fit has a collapsed or "
+        f"nearly empty component. Brackets hold {rules.confidence:.0%} Monte Carlo intervals: how "
+        "far endless replicates might move a figure. The report explains the rest."
     )
 
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNKNOWN = "–"
+UNNAMED = "truth"  # what the tables call a spec's plain [truth]
 
 
 class Concluded(Studied, Protocol):
@@ -23,6 +24,11 @@ class Concluded(Studied, Protocol):
     def comparison(self) -> "pd.DataFrame": ...
     @property
     def rules(self) -> Any: ...
+
+
+def heading(words: str, truth: str) -> str:
+    """Such as "Evidence: close"."""
+    return words if truth == UNNAMED else f"{words}: {truth}"
 
 
 def percent(share: float) -> str:

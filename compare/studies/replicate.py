@@ -22,6 +22,9 @@ from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.streams import stream
 from mixcheck.models import Prior
 from mixcheck.models.posterior import LEAST_DRAWS, LEAST_TUNE, Posterior
+from mixcheck.models.samplers.fast.sampler import draw_fast
+from mixcheck.models.samplers.gibbs.sampler import draw_gibbs
+from mixcheck.models.sampling import may_use_gibbs
 
 LEVEL = 0.95  # of both methods' intervals
 TAILS = np.array([1 - LEVEL, 1 + LEVEL]) / 2
@@ -125,7 +128,10 @@ def _warm_up(cell: Cell, seed: int) -> None:
     briefly = partial(sample_until_healthy, draws=LEAST_DRAWS, tune=LEAST_TUNE)
     # Only a worker's first replicate comes here, so a failure mustn't become its outcome.
     with suppress(Exception):
-        check(Baseline.of(Posterior(mixture, cell.prior, seed), source=briefly))
+        posterior = Posterior(mixture, cell.prior, seed)
+        check(Baseline.of(posterior, source=briefly))
+        if may_use_gibbs(posterior, draw_fast, cell.sampler):  # a later replicate may need it
+            draw_gibbs(posterior, sweeps=1, draws=LEAST_DRAWS, tune=LEAST_TUNE)
         _warm.add(cell.family)
 
 

@@ -21,6 +21,7 @@ from mixcheck.em.given import read_parameters
 from mixcheck.em.mixture import check_k
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import CHAINS, DRAWS, MOST_WORK, TARGET_ACCEPT, TUNE, Posterior
+from mixcheck.report.study_text import UNNAMED
 
 BESIDE = ("categorical", "poisson")  # families that some of the `columns` may have instead
 REQUIRED = ("family", "n", "replicates", "truth")
@@ -111,7 +112,7 @@ def _checked(given: Mapping[str, Any]) -> Spec:
 
     cells: list[Cell] = []
     for name, truth in _truths(given["truth"]).items():
-        with _blaming("[truth]" if name == "truth" else f"Truth {name!r}"):
+        with _blaming("[truth]" if name == UNNAMED else f"Truth {name!r}"):
             _check_keys(truth, ["weight", *family.dims], family.dims)
             shaped = family.shaped_like(truth)
             cell = Cell(name, _parameters(truth, shaped), sizes[0], shaped, prior, **settings)
@@ -220,7 +221,7 @@ def _truths(given: Any) -> dict[str, dict[str, Any]]:
     """[truth] holds either one truth's parameters, or a table for each named truth."""
     loose = [key for key, value in _table("truth", given).items() if not isinstance(value, dict)]
     if len(loose) == len(given):
-        return {"truth": given}
+        return {UNNAMED: given}
     if loose:
         raise InputError(f"[truth] has {loose[0]!r} beside named truths. Put it in a [truth.NAME].")
     if len(given) > MOST_TRUTHS:

@@ -221,3 +221,16 @@ def test_a_failed_warm_up_is_no_replicates_outcome(finished, monkeypatch):
     monkeypatch.setattr(study_replicate, "_warm", set())
     monkeypatch.setattr(study_replicate, "sample_until_healthy", unless_brief)
     assert study_replicate.run_replicate(finished.spec.cells[0], 0)["status"] == "ok"
+
+
+def test_the_gibbs_sampler_is_compiled_before_any_replicate_is_timed(finished, monkeypatch):
+    real, finished_draws = study_replicate.draw_gibbs, []
+
+    def recorded(posterior, **settings):
+        finished_draws.append(real(posterior, **settings))
+
+    monkeypatch.setattr(study_replicate, "_warm", set())
+    monkeypatch.setattr(study_replicate, "draw_gibbs", recorded)
+    for replicate in range(2):
+        study_replicate.run_replicate(finished.spec.cells[0], replicate)
+    assert len(finished_draws) == 1

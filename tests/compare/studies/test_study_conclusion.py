@@ -185,6 +185,7 @@ def test_the_page_the_terminal_and_the_json_all_conclude(capsys):
         assert all(statement in shown for statement in result.conclusion["truth"])
         assert "100% (91–100)" in shown
         assert "% ±" not in shown
+        assert ": truth" not in shown  # a plain [truth] has no name for a heading
     assert result.to_dict()["conclusion"] == result.conclusion
     assert result.conclusion["truth"][0] in repr(result)
 

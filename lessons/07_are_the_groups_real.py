@@ -38,12 +38,12 @@ shape, mean = 2, 6
 visits = rng.poisson(rng.gamma(shape, mean / shape, 1000))
 
 kinds = select(visits, Poisson())
-assert kinds.best_k >= 3 and kinds.table.loc[1, "bic"] - kinds.best.bic > 1000
+assert kinds.best_k == 3 and kinds.table.loc[1, "bic"] - kinds.best.bic > 1000
 kinds.table[["log_likelihood", "bic"]].round(1)
 
 # %% [markdown]
-# BIC wants at least three components, and by over a thousand points. It would be easy to name them
-# the healthy, the frail and the chronic. Here is what they really are.
+# BIC wants three components, and puts them over a thousand points ahead of one. It would be easy to
+# name them the healthy, the frail and the chronic. Here is what they really are.
 
 # %%
 found, rates = kinds.best.parameters, np.linspace(0, 25, 200)
@@ -68,7 +68,7 @@ plt.show()
 # groups. So let them follow a gamma with shape $a$ and mean $\mu$, and integrate where a mixture
 # would add:
 #
-# $$p(x) = \int \dfrac{\lambda^x e^{-\lambda}}{x!}\, p(\lambda)\, d\lambda \;=\;
+# $$p(x) = \int\, \dfrac{\lambda^x e^{-\lambda}}{x!}\, p(\lambda)\, d\lambda \;=\;
 # \dfrac{\Gamma(x + a)}{x!\, \Gamma(a)}\, q^a (1 - q)^x, \qquad q = \dfrac{a}{a + \mu}.$$
 #
 # This is the *negative binomial*. Its variance is $\mu + \mu^2 / a$, and $1/a$ is called its
@@ -130,6 +130,9 @@ print(dict(raw.findings)["one-population"])
 assert on_logs.bic < fair < raw.best.bic - 10
 
 # %% [markdown]
+# Scored fairly, one population still wins. `select` reaches the same finding by trying powers of
+# the values, and a power near 0 bends them much as the logarithm does.
+#
 # ## Groups that survive
 #
 # Old Faithful's two kinds of eruption (Azzalini and Bowman, 1990) meet the same rivals.
@@ -141,9 +144,9 @@ assert geyser.verdict == "agree" and rivals.query("k == 1")["behind"].min() > 10
 rivals[["model", "k", "behind"]].round(1)
 
 # %% [markdown]
-# The best single population is hundreds of points behind, since no smooth change of scale makes
-# two humps into one. That is evidence for groups, though not proof: only knowing the subject can
-# say what they are.
+# The best single population is hundreds of points behind, since neither heavy tails nor a power of
+# the values can make these two humps into one. That is evidence for groups, though not proof: only
+# knowing the subject can say what they are.
 #
 # ## Exercises
 #
@@ -151,20 +154,23 @@ rivals[["model", "k", "behind"]].round(1)
 #    one. Are there two kinds of family?
 # 2. Draw 2,000 values from Student's t with 3 degrees of freedom, and fit two Gaussians. How do
 #    the two differ, and what does that suggest?
-# 3. Give half of the patients twelve times the rate. Does the rival now hide real groups?
+# 3. Simulate two real kinds of patient, whose rates vary about means of 6 and 72. Does the rival
+#    now hide the groups?
 #
 # ## Solutions
 #
 # **1.** The data can't say. Two coins and one beta-binomial fit almost equally well, because both
 # add just a little variance, and little else about them shows in twelve births. The families
-# differ, and that is all we learn. `compare` lists the rival, and lets so narrow a win pass.
+# differ, and that is all we learn. With one parameter fewer, the rival is a little ahead on BIC.
+# `compare` lists it, but so narrow a win makes no finding.
 
 # %%
 one, two = (fit("saxony", Binomial(), k) for k in (1, 2))
 smooth = fit("saxony", BetaBinomial(), k=1)
 print([round(each.log_likelihood, 1) for each in (one, two, smooth)])
 assert two.log_likelihood > one.log_likelihood + 40
-assert abs(two.log_likelihood - smooth.log_likelihood) < 1
+assert abs(two.log_likelihood - smooth.log_likelihood) < 1 and smooth.bic < two.bic
+assert "one-population" not in dict(compare("saxony", Binomial(), k=2).findings)
 
 # %% [markdown]
 # **2.** They have nearly the same mean, and one is several times as wide. Components that lie one

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
@@ -21,9 +22,16 @@ from mixcheck.em.fitting import fit_mixture
 from mixcheck.em.streams import stream
 from mixcheck.models import Prior
 from mixcheck.models.posterior import LEAST_DRAWS, LEAST_TUNE, Posterior
+from mixcheck.models.samplers.fast.sampler import draw_fast
+from mixcheck.models.samplers.gibbs.sampler import draw_gibbs
+from mixcheck.models.sampling import may_use_gibbs
 
 LEVEL = 0.95  # of both methods' intervals
 TAILS = np.array([1 - LEVEL, 1 + LEVEL]) / 2
+COLUMNS_OF = {  # what a replicate records of each method
+    "em": ("em", "em_se", "em_lower", "em_upper"),
+    "posterior": ("posterior", "posterior_sd", "posterior_lower", "posterior_upper"),
+}
 
 type Record = dict[str, Any]  # a finished replicate, in JSON's types
 
@@ -46,6 +54,8 @@ class Cell:
     missing: float = 0.0  # the chance that a cell is, whatever its value
     sampler: dict[str, Any] = field(default_factory=dict)
     true_values: dict[str, float] = field(default_factory=dict)  # by the tables' names
+    # For each parameter, (K, entries): where in `true_values` the components' unshared ones are.
+    own_places: dict[str, Indices] = field(default_factory=dict)
 
     @property
     def k(self) -> int:
@@ -70,9 +80,6 @@ class Cell:
             responses[stream(seed, "missing").random(responses.shape) < self.missing] = np.nan
         return Mixture.of(rows.values, self.family, self.k, columns=self.columns), rows.labels
 
-    def posterior(self, mixture: Mixture, seed: int) -> Posterior:
-        return Posterior(mixture, self.prior, seed)
-
 
 def run_replicate(cell: Cell, replicate: int) -> Record:
     """A replicate that fails is an outcome like any other."""
@@ -90,18 +97,15 @@ def run_replicate(cell: Cell, replicate: int) -> Record:
 
 def _outcome(cell: Cell, seed: int) -> Record:
     mixture, labels = cell.draw(seed)
-    if cell.family not in _warm:  # so that imports and compiling count in no method's cost
-        again, _ = cell.draw(seed)  # so that the timed run prepares its own rows
-        briefly = partial(sample_until_healthy, draws=LEAST_DRAWS, tune=LEAST_TUNE)
-        check(Baseline.of(cell.posterior(again, seed), source=briefly))
-        _warm.add(cell.family)
+    if cell.family not in _warm:
+        _warm_up(cell, seed)
 
     began = perf_counter()
     own = fit_mixture(mixture, seed=seed)
     em = _em_columns(own, cell.parameters, labels)
     fitted = perf_counter()
     baseline = Baseline.of(
-        cell.posterior(mixture, seed), own, partial(sample_until_healthy, **cell.sampler)
+        Posterior(mixture, cell.prior, seed), own, partial(sample_until_healthy, **cell.sampler)
     )
     sampled = baseline.sampled
     drawn = perf_counter()
@@ -116,6 +120,19 @@ def _outcome(cell: Cell, seed: int) -> Record:
         "posterior_seconds": drawn - fitted,
         "verdict_seconds": perf_counter() - drawn,
     }
+
+
+def _warm_up(cell: Cell, seed: int) -> None:
+    """A brief run on its own copy of the rows, so that compiling counts in no method's cost."""
+    mixture, _ = cell.draw(seed)
+    briefly = partial(sample_until_healthy, draws=LEAST_DRAWS, tune=LEAST_TUNE)
+    # Only a worker's first replicate comes here, so a failure mustn't become its outcome.
+    with suppress(Exception):
+        posterior = Posterior(mixture, cell.prior, seed)
+        check(Baseline.of(posterior, source=briefly))
+        if may_use_gibbs(posterior, draw_fast, cell.sampler):  # a later replicate may need it
+            draw_gibbs(posterior, sweeps=1, draws=LEAST_DRAWS, tune=LEAST_TUNE)
+        _warm.add(cell.family)
 
 
 def _em_columns(result: Fit, truth: Parameters, labels: Indices) -> dict[str, Array]:

@@ -9,8 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mixcheck.compare.studies.replicate import Cell
-from mixcheck.data import InputError
+from mixcheck.data import Indices, InputError
 from mixcheck.data.folders import plain
 from mixcheck.data.validation import whole_number
 from mixcheck.em import FAMILIES, Family, Mixed, Mixture, family_named
@@ -19,6 +21,7 @@ from mixcheck.em.given import read_parameters
 from mixcheck.em.mixture import check_k
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import CHAINS, DRAWS, MOST_WORK, TARGET_ACCEPT, TUNE, Posterior
+from mixcheck.report.study_text import UNNAMED
 
 BESIDE = ("categorical", "poisson")  # families that some of the `columns` may have instead
 REQUIRED = ("family", "n", "replicates", "truth")
@@ -102,24 +105,14 @@ def _checked(given: Mapping[str, Any]) -> Spec:
 
     sizes = _sizes(given["n"])
     replicates = _count("replicates", given["replicates"], MOST_REPLICATES)
-    settings: dict[str, Any] = {
-        "seed": whole_number("seed", given.get("seed", 0), 0),
-        "trials": _count("trials", given["trials"], MOST_TRIALS) if "trials" in given else None,
-        "columns": columns,
-        "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
-    }
-    if "exposure" in given:
-        settings["exposure"], family = (
-            _exposures(given["exposure"]),
-            family.with_roles(("exposure",)),
-        )
-    if "missing" in given:
-        settings["missing"] = _chance("missing", given["missing"])
+    settings = _settings(given, columns)
+    if "exposure" in settings:
+        family = family.with_roles(("exposure",))
     prior = prior_for(family, _table("prior", given.get("prior", {})))
 
     cells: list[Cell] = []
     for name, truth in _truths(given["truth"]).items():
-        with _blaming("[truth]" if name == "truth" else f"Truth {name!r}"):
+        with _blaming("[truth]" if name == UNNAMED else f"Truth {name!r}"):
             _check_keys(truth, ["weight", *family.dims], family.dims)
             shaped = family.shaped_like(truth)
             cell = Cell(name, _parameters(truth, shaped), sizes[0], shaped, prior, **settings)
@@ -127,13 +120,30 @@ def _checked(given: Mapping[str, Any]) -> Spec:
         with _blaming("[sampler]"):
             Posterior(pilot, prior, 0).settings(**SAMPLER | cell.sampler)
         values = dict(zip(pilot.names, pilot.flatten(cell.parameters).tolist(), strict=True))
-        cells += [replace(cell, n=n, true_values=values) for n in sizes]
+        places = _own_places(pilot)
+        cells += [replace(cell, n=n, true_values=values, own_places=places) for n in sizes]
     _check_totals(cells, replicates)
 
     record = {"family": main.name, **main.options, **others, "n": sizes, "replicates": replicates}
     truths = [{"name": cell.truth, **cell.parameters} for cell in cells[:: len(sizes)]]
     record |= {**settings, "prior": prior.numbers, "truth": truths}
     return Spec(family.name, plain(record), tuple(cells), replicates)
+
+
+def _settings(given: Mapping[str, Any], columns: list[str] | None) -> dict[str, Any]:
+    """What all the cells share."""
+    settings: dict[str, Any] = {
+        "seed": whole_number("seed", given.get("seed", 0), 0),
+        "trials": _count("trials", given["trials"], MOST_TRIALS) if "trials" in given else None,
+        "columns": columns,
+        "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
+    }
+    # Only if they are given, so that a spec has the record that it had before they existed.
+    if "exposure" in given:
+        settings["exposure"] = _exposures(given["exposure"])
+    if "missing" in given:
+        settings["missing"] = _chance("missing", given["missing"])
+    return settings
 
 
 def _check_keys(
@@ -181,7 +191,7 @@ def _chance(key: str, value: Any) -> float:
 
 def _exposures(given: Any) -> list[float]:
     listed = given if isinstance(given, list) else [given]
-    if not listed or not all(type(each) in (int, float) and each > 0 for each in listed):
+    if not listed or not all(type(each) in (int, float) and 0 < each < np.inf for each in listed):
         raise InputError(f"exposure must be a number above 0, or a list of them, not {given!r}.")
     return [float(each) for each in listed]
 
@@ -211,7 +221,7 @@ def _truths(given: Any) -> dict[str, dict[str, Any]]:
     """[truth] holds either one truth's parameters, or a table for each named truth."""
     loose = [key for key, value in _table("truth", given).items() if not isinstance(value, dict)]
     if len(loose) == len(given):
-        return {"truth": given}
+        return {UNNAMED: given}
     if loose:
         raise InputError(f"[truth] has {loose[0]!r} beside named truths. Put it in a [truth.NAME].")
     if len(given) > MOST_TRUTHS:
@@ -246,6 +256,16 @@ def _pilot(cell: Cell, largest: int) -> Mixture:
     Posterior(pilot, cell.prior, 0)  # refuses a model that is too large
     _count("n", largest, MOST_WORK // pilot.work_a_row)
     return pilot
+
+
+def _own_places(mixture: Mixture) -> dict[str, Indices]:
+    places, start = {}, 0
+    for name, estimated in mixture.entries.items():
+        numbered = start + np.cumsum(estimated).reshape(estimated.shape) - 1
+        in_every_component = estimated.all(axis=0)
+        places[name] = numbered[:, in_every_component]
+        start += int(estimated.sum())
+    return places
 
 
 def _check_totals(cells: list[Cell], replicates: int) -> None:

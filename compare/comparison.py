@@ -5,13 +5,17 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mixcheck.compare.rivals.better import better_models
+from mixcheck.compare.rivals.rival import Rival
 from mixcheck.compare.selecting.result import Selection
 from mixcheck.compare.verdict import Verdict
 from mixcheck.data import Array
 from mixcheck.data.folders import POSTERIOR, plain
 from mixcheck.em import Finding, Fit
+from mixcheck.em.inference.cut_points import MOST_DRAWS, CutPoints, cut_points, has_cut_points
 from mixcheck.em.result import as_html
 from mixcheck.models import Prior
+from mixcheck.models.datatree import stored_draws
 from mixcheck.models.memberships import compare_memberships, posterior_memberships
 from mixcheck.report.files import report_files
 from mixcheck.report.runs import rows_of
@@ -75,6 +79,20 @@ class Comparison:
             self.em.data, self.em.responsibilities, self.posterior_responsibilities
         )
 
+    @cached_property
+    def cut_points(self) -> CutPoints | None:
+        """For one column: where the likeliest component changes, with the posterior's intervals."""
+        mixture = self.em.mixture
+        if not has_cut_points(mixture):
+            return None
+        draws = mixture.constrain(stored_draws(mixture, self.idata, MOST_DRAWS))
+        return cut_points(mixture, self.em.parameters, draws)
+
+    @cached_property
+    def better_models(self) -> list[Rival]:
+        """The models that the findings prefer to this one, fitted again."""
+        return better_models(self.em, self.rivals, self.findings)
+
     def to_dict(self) -> dict[str, Any]:
         """What `result.json` holds."""
         own = {
@@ -89,6 +107,7 @@ class Comparison:
             "modes": rows_of(self.modes),
             "rivals": rows_of(self.rivals),
             "memberships": self.memberships,
+            "cut_points": self.cut_points and self.cut_points.summary(),
             "bootstrap": self.bootstrap,
             "selection": self.selection and self.selection.choice(),
         }

@@ -1,20 +1,39 @@
 """What the report needs of each kind of run.
 
 A run's `save` writes its report, so `compare` imports this folder, and this one can't import it.
-Its `Comparison`, `Selection` and `Study` have these attributes, and describe them.
+Its `Comparison`, `Selection`, `Study` and `Rival` have these attributes, and describe them.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from mixcheck.data import Array
 from mixcheck.em import Family, Finding, Fit
+from mixcheck.em.inference.cut_points import CutPoints, cut_points, has_cut_points
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
     from mixcheck.models import Prior
+
+TAILS, Z_95 = (0.025, 0.975), 1.96  # the ends of a 95% interval: as quantiles, and in SEs
+
+
+class Transform(Protocol):
+    def of(self, x: Array) -> Array: ...
+    def log_slope(self, x: Array) -> Array: ...
+
+
+class Rival(Protocol):
+    @property
+    def fit(self) -> Fit: ...
+    @property
+    def transforms(self) -> Mapping[str, Transform]: ...
+    @property
+    def bic(self) -> float: ...
 
 
 @runtime_checkable
@@ -44,6 +63,10 @@ class Compared(Protocol):
     @property
     def rivals(self) -> "pd.DataFrame": ...
     @property
+    def better_models(self) -> Sequence[Rival]: ...
+    @property
+    def cut_points(self) -> CutPoints | None: ...
+    @property
     def memberships(self) -> dict[str, Any]: ...
     @property
     def bootstrap(self) -> dict[str, int] | None: ...
@@ -61,6 +84,8 @@ class Selected(Protocol):
     def families(self) -> list[Family]: ...
     @property
     def behind(self) -> "pd.Series": ...
+    @property
+    def too_close(self) -> "pd.Series": ...
     @property
     def chosen(self) -> str: ...
     @property
@@ -106,6 +131,24 @@ def selection_of(run: Run) -> Selected | None:
     if isinstance(run, Fit):
         return None
     return run.selection if isinstance(run, Compared) else run
+
+
+def is_given(run: Run) -> bool:
+    """Whether the estimate was made elsewhere."""
+    return isinstance(run, Compared) and run.given
+
+
+def estimate_name(run: Run) -> str:
+    """What keys and headings call the estimate. One made elsewhere may owe nothing to EM."""
+    return "given fit" if is_given(run) else "EM"
+
+
+def cut_points_of(run: Run) -> CutPoints | None:
+    """With intervals, if the run has a posterior."""
+    if isinstance(run, Compared):
+        return run.cut_points
+    em = fit_of(run)
+    return cut_points(em.mixture, em.parameters) if has_cut_points(em.mixture) else None
 
 
 def leading_rows(table: "pd.DataFrame", em: Fit, most: int) -> "pd.DataFrame":

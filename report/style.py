@@ -6,9 +6,11 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from math import ceil
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -20,25 +22,26 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#3
 MARKERS = "os^DvPX"  # seven against eight colours: 56 components before a pair repeats
 INK, GREY, SILVER, PALE = "#1c2128", "#6e7781", "#aab2bb", "#d9dee3"
 
-WIDTH = 4.8  # inches: legible on a phone, and two abreast on a desk or on paper
+# A phone shows a figure 358 px wide, so at this width its text is 11 px. None may be smaller.
+WIDTH, TEXT_SIZE = 4.0, 9  # inches, points
+LETTER, KEY_HANDLE, KEY_LINE = 0.072, 0.42, 0.19  # inches: roughly, in a key
 LONGEST_LABEL = 24
 MOST_DOTS = 600  # more become a bitmap, which keeps the page small
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 SETTINGS: dict[str, Any] = {
-    "font.size": 9,
+    "font.size": TEXT_SIZE,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "axes.titlesize": 9,
+    "axes.titlesize": TEXT_SIZE,
     "axes.titlepad": 4,
     "axes.titley": 1,  # a fixed place spares matplotlib from measuring every tick
     "axes.edgecolor": GREY,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.limits": (-3, 6),
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
-    "legend.fontsize": 8,
+    "legend.handlelength": 1.7,
+    "figure.titlesize": TEXT_SIZE,
     "legend.frameon": False,
     "svg.fonttype": "none",  # text stays text, so the reader's browser finds a font for it
     "svg.hashsalt": "mixcheck",  # the same run gives the same bytes
@@ -97,9 +100,9 @@ def panels(
     rows: int = 1,
     columns: int = 1,
     *,
-    height: float = 3.2,
+    height: float = 3.0,
     width: float = WIDTH,
-    left: float = 0.7,
+    left: float = 0.8,
     top: float = 0.35,
     bottom: float = 0.5,
     gap: tuple[float, float] = (0.6, 0.55),
@@ -125,7 +128,7 @@ def panels(
     )
     axes = [figure.add_subplot(grid[i]) for i in range(rows * columns)]
     for ax in axes:
-        ax.xaxis.set_major_locator(ticks(across / 0.6))
+        ax.xaxis.set_major_locator(ticks(across / 0.7))
         ax.yaxis.set_major_locator(ticks(down / 0.4))
     return figure, axes
 
@@ -144,17 +147,35 @@ def log_axis(ax: Axes, which: str) -> None:
     axis.set_major_formatter("{x:g}")
 
 
-def tag(ax: Axes, component: int, x: float, y: float) -> None:
-    """Write a component's number above a point, so that colour is never the only cue."""
-    disc = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": colour(component), "alpha": 0.9}
-    above: dict[str, Any] = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
-    ax.annotate(str(component), (x, y), size=7.5, bbox=disc, zorder=5, **above)
+def tag(ax: Axes, component: int, x: float, y: float, lift: float = 8) -> None:
+    """Write a component's number `lift` points above a place, so colour is never the only cue."""
+    disc = {"boxstyle": "circle,pad=0.12", "fc": "white", "ec": colour(component), "alpha": 0.9}
+    above: dict[str, Any] = {"xytext": (0, lift), "textcoords": "offset points"}
+    ax.annotate(str(component), (x, y), bbox=disc, zorder=5, ha="center", va="center", **above)
 
 
 def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 4) -> None:
-    """A key along the top of the figure, where it hides nothing."""
+    """A key along the top, where it hides nothing. The figure grows if it needs more lines."""
+    widths = [KEY_HANDLE + LETTER * len(name) for name in entries]
+
+    def width_of_key(columns: int) -> float:
+        return sum(column.max(initial=0) for column in np.array_split(widths, columns))
+
+    while columns > 1 and width_of_key(columns) > figure.get_figwidth():
+        columns -= 1
+    lines = ceil(len(entries) / columns)
+    _add_room_on_top(figure, KEY_LINE * (lines - 1))
     spacing: dict[str, Any] = {"columnspacing": 1.1, "handletextpad": 0.5, "borderaxespad": 0.1}
+    columns = ceil(len(entries) / lines)  # no more than those lines need
     figure.legend(entries.values(), entries, loc="upper center", ncols=columns, **spacing)
+
+
+def _add_room_on_top(figure: Figure, inches: float) -> None:
+    shrinkage = figure.get_figheight() / (figure.get_figheight() + inches)
+    figure.set_figheight(figure.get_figheight() + inches)
+    for ax in figure.axes:
+        left, bottom, width, height = ax.get_position().bounds
+        ax.set_position((left, bottom * shrinkage, width, height * shrinkage))
 
 
 @styled()

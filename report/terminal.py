@@ -10,12 +10,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mixcheck.report.runs import leading_rows, rows_of
+from mixcheck.data.names import first_few
+from mixcheck.report.groups import WEIGHT, Trait, telling_traits
+from mixcheck.report.runs import estimate_name, leading_rows, rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from mixcheck.em import Finding, Fit, Recovery
+    from mixcheck.em.inference.cut_points import Cut
     from mixcheck.report.runs import Compared, Selected
 
 VERDICT_STYLES = {
@@ -25,7 +28,9 @@ VERDICT_STYLES = {
     "inconclusive": "bold yellow",
 }
 MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS, MOST_RIVALS = 6, 5, 3, 3
-MOST_ROWS, FEWER_ROWS = 24, 12  # of a comparison's table: a longer one is cut to the second
+MOST_COLUMNS, MOST_MODES, MOST_CUTS = 15, 6, 4
+MOST_ROWS, FEWER_ROWS = 20, 12  # of a table: one longer than the first is cut to the second
+MOST_WITH_ERRORS = 4  # components abreast
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
 HEADINGS |= {"pymc": "PyMC", "mcse": "MC error", "g_squared": "G²"}
@@ -69,9 +74,11 @@ def show_frame(frame: "pd.DataFrame") -> None:
 
 
 def _show_data(em: "Fit", with_k: bool = True) -> None:
-    data, model, k = em.data, f"{em.family.title} mixture", f", K={em.k}" if with_k else ""
-    say((data.source or "data", "bold"), f": {model}{k}, {data.n_obs:,} rows")
-    for sentence in data.account:
+    data, k = em.data, f", K={em.k}" if with_k else ""
+    model = em.family.title if len(data.columns) <= MOST_COLUMNS else em.family.label
+    say((data.source or "data", "bold"), f": {model} mixture{k}, {data.n_obs:,} rows")
+    say(f"Columns used: {first_few(data.columns, MOST_COLUMNS)}.")
+    for sentence in data.remarks:
         say(sentence)
 
 
@@ -145,31 +152,84 @@ def _show_classes(em: "Fit") -> None:
         say(f"Most dependent within classes: {'; '.join(each)}")
 
 
-def show_fit(em: "Fit") -> None:
-    _show_data(em)
-    _show_likelihood(em, "EM")
+def _show_parameters(em: "Fit") -> None:
     columns = {"parameter": em.mixture.names, "em": em.mixture.flatten(em.parameters).tolist()}
     if em.errors_are_cheap:
         columns["em_se"] = em.mixture.flatten(em.standard_errors).tolist()
     rows = zip(*columns.values(), strict=True)
     show_rows(columns, compress(rows, ~_is_of_items(em)))
     _show_profiles(em, with_errors=em.errors_are_cheap)
+
+
+def _show_digest(em: "Fit") -> None:
+    """In place of too many parameters: a column for each component."""
+    with_errors = em.errors_are_cheap and em.k <= MOST_WITH_ERRORS
+
+    def row(trait: Trait) -> list[str]:
+        cells = [f"{value:.4g}" for value in trait.values(em)]
+        if with_errors:
+            errors = [
+                "" if math.isnan(e) else f" ± {e:.2g}" for e in trait.pick(em.standard_errors)
+            ]
+            cells = [cell + error for cell, error in zip(cells, errors, strict=True)]
+        answer = "" if trait.level is None else f" is {trait.level}"
+        return [f"{trait.words} {trait.column}{answer}", *cells]
+
+    say(
+        f"Of {len(em.mixture.names):,} parameters, those that tell the components apart best"
+        f"{', ± their SEs' if with_errors else ''}. The run has them all."
+    )
+    traits = [WEIGHT, *telling_traits(em)][:FEWER_ROWS]
+    show_rows(["component", *map(str, range(em.k))], map(row, traits))
+
+
+def show_fit(em: "Fit") -> None:
+    _show_data(em)
+    _show_likelihood(em, "EM")
+    n_rows = (~_is_of_items(em)).sum() + sum(map(len, em.data.levels.values()))
+    if n_rows <= MOST_ROWS:
+        _show_parameters(em)
+    else:
+        _show_digest(em)
     _show_classes(em)
     _show_optima(em)
     _show_findings(em.findings)
 
 
+def _show_cut_points(check: "Compared") -> None:
+    if (found := check.cut_points) is None:
+        return
+    listed = [
+        f"{cut.below} to {cut.above} at {cut.em:.5g} ({_interval_of(cut)})"
+        for cut in found.cuts
+        if not math.isnan(cut.em)
+    ]
+    given = "".join(f", at {role} {amount:g}" for role, amount in found.given.items())
+    cuts = first_few(listed, MOST_CUTS, "; ") or "none in the range of the data"
+    say(f"Cut points{given}: {cuts}")
+
+
+def _interval_of(cut: "Cut") -> str:
+    if not cut.share_of_draws:
+        return "no draw has it"
+    interval = f"95%: {cut.lower:.5g} to {cut.upper:.5g}"
+    if cut.share_of_draws == 1:
+        return interval
+    return f"{interval}, in {math.floor(100 * cut.share_of_draws)}% of draws"
+
+
 def show_comparison(check: "Compared") -> None:
     _show_data(check.em)
     if check.selection:
-        _show_choice(check.selection)
+        _show_outcome(check.selection)
     _show_likelihood(check.em, "Given estimate" if check.given else "EM")
     shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
     table = check.table.filter([*shown, "r_hat", "ess_bulk"])
     if len(table) > MOST_ROWS:
         say(f"Of {len(table):,} parameters, the weights and the largest |z|. The run has them all.")
-        table = leading_rows(table, check.em, max(FEWER_ROWS, check.em.k + 1))
-    show_frame(table)
+        table = leading_rows(table, check.em, min(max(FEWER_ROWS, check.em.k + 1), MOST_ROWS))
+    show_frame(table.rename(columns={"em": estimate_name(check)}))
+    _show_cut_points(check)
     _show_classes(check.em)
     sampler, rows = check.posterior, check.memberships
     say(
@@ -186,7 +246,7 @@ def show_comparison(check: "Compared") -> None:
         listed = [
             f"{mass:.2g}" if sampled else f"{mass:.2g} (left out)" for mass, sampled in masses
         ]
-        say(f"Posterior modes, by mass: {', '.join(listed)}")
+        say(f"Posterior modes, by mass: {first_few(listed, MOST_MODES)}")
     _show_rivals(check)
     for sentence in sampler["unknowns"]:
         say(sentence)
@@ -209,15 +269,22 @@ def show_samplers(name: str, table: "pd.DataFrame", pymc_verdict: str) -> None:
     say()
 
 
-def _show_choice(selection: "Selected") -> None:
-    """Of several families, each one's BIC at each K."""
-    table = selection.table
+def _show_criteria(selection: "Selected") -> None:
+    """A row for each K. Of several families, one for each, with its BIC at each K."""
+    table, behind = selection.table, selection.behind
     if len(selection.families) > 1:
         say()
         say("BIC above the best. A dash marks a degenerate fit, or too few rows:")
-        grid = selection.behind.unstack(sort=False).map(lambda bic: _cell(bic, "behind"))
-        table = grid.add_prefix("K=")
+        grid = behind.unstack(sort=False)
+        table = grid.map(lambda bic: _cell(bic, "behind")).add_prefix("K=")
+        behind = grid.min(axis=1)
+    if len(table) > MOST_ROWS:
+        say(f"The best {FEWER_ROWS} of {len(table)} rows. The run has them all.")
+        table = table[behind.rank(method="first") <= FEWER_ROWS]
     show_frame(table)
+
+
+def _show_outcome(selection: "Selected") -> None:
     _show_findings(selection.findings)
     for sentence in selection.remarks:
         say(sentence)
@@ -226,7 +293,8 @@ def _show_choice(selection: "Selected") -> None:
 
 def show_selection(selection: "Selected") -> None:
     _show_data(selection.best, with_k=False)
-    _show_choice(selection)
+    _show_criteria(selection)
+    _show_outcome(selection)
 
 
 def show_recovery(recovery: "Recovery") -> None:

@@ -27,9 +27,10 @@ def collection(data: xr.Dataset, axes: list[Axes], **aesthetics: Any) -> azp.Plo
 
 def stacked(titles: list[str], top: float = 0.55) -> tuple[Figure, list[Axes]]:
     """A titled panel for each, one above the other."""
-    figure, axes = panels(len(titles), height=0.7 + 1.4 * max(len(titles), 2), left=0.8, top=top)
+    height = 0.7 + 1.4 * max(len(titles), 1.6)
+    figure, axes = panels(len(titles), height=height, left=0.9, top=top, gap=(0, 0.6))
     for ax, title in zip(axes, titles, strict=True):
-        ax.set_title(title.replace("\n", " "))
+        ax.set_title(title)
     return figure, axes
 
 

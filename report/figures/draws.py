@@ -12,7 +12,8 @@ from mixcheck.models.datatree import stored_draws
 from mixcheck.report.runs import Compared, Run
 from mixcheck.report.style import label
 
-ONE_LINE = 30  # characters of a panel's title
+SHORTEST_NAME = 6
+ONE_LINE = 38  # characters of a title across a whole figure
 
 
 def stored(run: Compared, group: str, name: str) -> np.ndarray:
@@ -34,12 +35,17 @@ class Entry(NamedTuple):
         place: tuple = (..., self.component, *self.places)
         return stored(run, "posterior", self.parameter)[place]
 
-    def title(self, run: Compared) -> str:
-        columns = [label(name, 13) for name in run.em.mixture.labels(self.parameter, self.places)]
-        head, tail = f"{self.parameter}[{self.component}", ", ".join(columns)
-        if not columns:
+    def title(self, run: Compared, across: int = 1) -> str:
+        """For one of so many panels abreast. In a narrow one it may take two lines."""
+        names, room = run.em.mixture.labels(self.parameter, self.places), ONE_LINE // across + 3
+        head = f"{label(self.parameter, room - 5)}[{self.component}"
+        if not names:
             return f"{head}]"
-        return f"{head}, {tail}]" if len(head + tail) < ONE_LINE - 3 else f"{head},\n{tail}]"
+        if across == 1:
+            room -= len(head) + 3
+        tail = ", ".join(label(name, max(room // len(names) - 1, SHORTEST_NAME)) for name in names)
+        fits_one_line = across == 1 or len(f"{head}, {tail}]") <= room
+        return f"{head}, {tail}]" if fits_one_line else f"{head},\n{tail}]"
 
 
 def entries(mixture: Mixture) -> list[Entry]:

@@ -1,17 +1,20 @@
 """The data with the fits drawn over them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from mixcheck.data import Array, InputError
-from mixcheck.em import Parameters
+from mixcheck.em import Family, Fit, Parameters
+from mixcheck.em.inference.cut_points import Cut
 from mixcheck.em.simulation import rows_like
 from mixcheck.em.streams import stream
+from mixcheck.report.alternatives import Alternative
 from mixcheck.report.figures.draws import some_draws
 from mixcheck.report.figures.items import plot_profiles
 from mixcheck.report.figures.outcomes import (
@@ -22,16 +25,30 @@ from mixcheck.report.figures.outcomes import (
     telling_columns,
 )
 from mixcheck.report.figures.pairs import pairs
-from mixcheck.report.runs import Compared, Run, fit_of
-from mixcheck.report.style import INK, PALE, colour, label, legend, panels, styled, tag, ticks
+from mixcheck.report.runs import TAILS, Compared, Run, estimate_name, fit_of
+from mixcheck.report.style import (
+    GREY,
+    INK,
+    PALE,
+    colour,
+    label,
+    legend,
+    panels,
+    styled,
+    tag,
+    ticks,
+)
 
 DRAWS, CURVE_POINTS = 200, 300
 SIMULATED_ROWS = 200_000  # for each curve of counts
+FEWEST_BARS = 8
+TALLEST_CURVE = 2  # times the tallest bar: a collapsed component mustn't flatten the data
+HEADROOM = 1.2  # times the highest point, for the components' numbers
 
 
 @styled()
-def plot_data(run: Run, columns: Sequence[str] | None = None) -> Figure:
-    """The data with EM's fit and, for a comparison, the posterior's.
+def plot_data(run: Run, columns: Sequence[str] | None = None, cuts: Sequence[Cut] = ()) -> Figure:
+    """The data with the estimate and, for a comparison, the posterior.
 
     One column gives a histogram, and more give each pair of them. By default these are the four
     that separate the components best. Items alone give `plot_profiles`.
@@ -40,6 +57,7 @@ def plot_data(run: Run, columns: Sequence[str] | None = None) -> Figure:
     ----------
     run : what `fit`, `compare` or `select` returned, or `load` opened.
     columns : the names of those to show instead.
+    cuts : to mark on a histogram, such as a comparison's `cut_points.cuts`.
     """
     outcomes = Outcomes.of(run)
     if not outcomes.numeric:
@@ -48,84 +66,125 @@ def plot_data(run: Run, columns: Sequence[str] | None = None) -> Figure:
     if columns is not None and (not len(columns) or set(columns) - set(places)):
         raise InputError(f"Give a list of the columns {list(places)}.")
     chosen = telling_columns(run) if columns is None else [places[name] for name in columns]
-    return pairs(run, chosen) if len(chosen) > 1 else _histogram(run, chosen[0])
+    return pairs(run, chosen) if len(chosen) > 1 else _one_column(run, chosen[0], cuts)
 
 
-def _histogram(run: Run, column: int) -> Figure:
-    em, outcomes = fit_of(run), Outcomes.of(run)
-    values, counts = outcomes(em.mixture.rows.values)[:, column], em.mixture.rows.weights
-    values, counts = values[np.isfinite(values)], counts[np.isfinite(values)]
-    whole = outcomes.is_whole(column)
-    most = MOST_BARS // 2 if outcomes.per else MOST_BARS  # ratios heap at simple fractions
-    bars = most if whole else int(np.clip(3 * np.sqrt(em.data.n_obs), 8, most))
-    edges = bin_edges(values, bars, whole)
-    observed = np.histogram(values, edges, weights=counts)[0]
-    draws = some_draws(run, DRAWS) if isinstance(run, Compared) else []
-    smooth = not whole and not em.family.roles
-    x, parts, posterior = (_densities if smooth else _frequencies)(run, column, edges, draws)
-    parts, posterior = parts * counts.sum(), posterior * counts.sum()
+class Curves(NamedTuple):
+    x: Array
+    rows: Array  # (curves, x): how many a bar there should hold
 
+
+class Histogram(NamedTuple):
+    """One column's bars, and what any fit expects of them."""
+
+    em: Fit
+    column: int
+    edges: Array
+    observed: Array
+
+    @classmethod
+    def of(cls, run: Run, column: int) -> "Histogram":
+        em, outcomes = fit_of(run), Outcomes.of(run)
+        values, counts = outcomes(em.mixture.rows.values)[:, column], em.mixture.rows.weights
+        values, counts = values[np.isfinite(values)], counts[np.isfinite(values)]
+        whole = outcomes.is_whole(column)
+        most = MOST_BARS // 2 if outcomes.per else MOST_BARS  # ratios heap at simple fractions
+        bars = most if whole else int(np.clip(3 * np.sqrt(em.data.n_obs), FEWEST_BARS, most))
+        edges = bin_edges(values, bars, whole)
+        return cls(em, column, edges, np.histogram(values, edges, weights=counts)[0])
+
+    @property
+    def is_smooth(self) -> bool:
+        return not Outcomes.of(self.em).is_whole(self.column) and not self.em.family.roles
+
+    @property
+    def bar_width(self) -> float:
+        return self.edges[1] - self.edges[0]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.edges[0] - self.bar_width, self.edges[-1] + self.bar_width
+
+    def curves(self, fit: Alternative, simulated_rows: int = SIMULATED_ROWS) -> Curves:
+        """One for each of a fit's components."""
+        family, parameters = fit.mixture.family, fit.parameters
+        if not self.is_smooth:
+            alone = [parameters | {"weight": only} for only in np.eye(fit.mixture.k)]
+            x, rows = self._simulated(family, alone, simulated_rows)
+            return Curves(x, parameters["weight"][:, None] * rows)
+        if transform := fit.transform_of(self.column):  # which may be undefined past the data
+            seen = self.em.mixture.rows.values[:, self.column]
+            x = np.linspace(np.nanmin(seen), np.nanmax(seen), CURVE_POINTS)
+            slope = np.exp(transform.log_slope(x))
+            return Curves(x, slope * self._expected(family, parameters, transform.of(x)))
+        peaks = family.marginal(parameters, self.column).median().ravel()
+        x = np.union1d(np.linspace(*self.limits, CURVE_POINTS), peaks)  # so no spike is missed
+        return Curves(x, self._expected(family, parameters, x))
+
+    def totals(self, draws: list[Parameters]) -> Curves:
+        """One for each of the posterior's draws."""
+        if not self.is_smooth:
+            return self._simulated(self.em.family, draws, SIMULATED_ROWS // len(draws))
+        x = np.linspace(*self.limits, CURVE_POINTS)
+        pooled = {name: np.concatenate([draw[name] for draw in draws]) for name in draws[0]}
+        by_component = self._expected(self.em.family, pooled, x)
+        return Curves(x, by_component.reshape(len(draws), self.em.k, -1).sum(axis=1))
+
+    def _expected(self, family: Family, parameters: Parameters, x: Array) -> Array:
+        density = family.marginal(parameters, self.column).pdf(x[:, None])[..., 0]
+        return self.observed.sum() * self.bar_width * parameters["weight"][:, None] * density
+
+    def _simulated(self, family: Family, models: list[Parameters], rows_each: int) -> Curves:
+        """By simulation, which any family can do, with any trials or exposure."""
+        outcomes, rng = Outcomes.of(self.em), stream(0, "report")
+        real = outcomes.informative(some_rows(self.em, SIMULATED_ROWS))
+        real = real[np.isfinite(outcomes(real)[:, self.column])]
+        tallies = []
+        for parameters in models:
+            replica = rows_like(rng.choice(real, rows_each), family, parameters, rng)
+            tallies.append(np.histogram(outcomes(replica)[:, self.column], self.edges)[0])
+        middles = self.edges[:-1] + self.bar_width / 2
+        return Curves(middles, np.array(tallies) * self.observed.sum() / rows_each)
+
+    def draw(self, ax: Axes, components: Curves) -> Artist:
+        """The bars, each component's curve, and their sum, which is returned for a key."""
+        outcomes, tallest = Outcomes.of(self.em), self.observed.max()
+        x, total = components.x, components.rows.sum(axis=0)
+        highest = np.clip(np.nanmax(total), tallest, TALLEST_CURVE * tallest)
+        ax.stairs(self.observed, self.edges, fill=True, color=PALE)
+        ax.vlines(self.edges, 0, tallest, color="white", linewidth=0.6)
+        for k, curve in enumerate(components.rows):
+            ax.plot(x, curve, color=colour(k), linewidth=2.4, alpha=0.85)
+            tag(ax, k, x[curve.argmax()], min(curve.max(), highest))
+        (line,) = ax.plot(x, total, "-" if self.is_smooth else ".-", color=INK, linewidth=0.9)
+        name = label(outcomes.names[self.column], 36)
+        ax.set(xlabel=name, ylabel="rows", ylim=(0, HEADROOM * highest))
+        ax.xaxis.set_major_locator(ticks(5, integer=outcomes.is_whole(self.column)))
+        return line
+
+
+def _one_column(run: Run, column: int, cuts: Sequence[Cut]) -> Figure:
+    histogram = Histogram.of(run, column)
     figure, (ax,) = panels()
-    ax.stairs(observed, edges, fill=True, color=PALE)
-    ax.vlines(edges, 0, observed.max(), color="white", linewidth=0.6)
-    # A collapsed component is a spike, which mustn't flatten the data.
-    top = 1.08 * np.clip(parts.sum(axis=0).max(), observed.max(), 2 * observed.max())
-    key = {"observed": Patch(color=PALE)} | _curves(ax, x, parts, top, dots=not smooth)
-    if draws:
-        (key["posterior"],) = ax.plot(x, posterior.mean(axis=0), "--", color=INK, linewidth=1.1)
-    if draws and smooth:
-        band = np.quantile(posterior, [0.025, 0.975], axis=0)
-        key["its 95% band"], _ = ax.plot(x, band.T, ":", color=INK, linewidth=0.7)
-    ax.set(xlabel=label(outcomes.names[column], 50), ylabel="rows", ylim=(0, top))
-    ax.xaxis.set_major_locator(ticks(integer=whole))
+    total = histogram.draw(ax, histogram.curves(Alternative.of(fit_of(run))))
+    key = {"observed": Patch(color=PALE), estimate_name(run): total}
+    if isinstance(run, Compared):
+        x, drawn = histogram.totals(some_draws(run, DRAWS))
+        (key["posterior"],) = ax.plot(x, drawn.mean(axis=0), "--", color=INK, linewidth=1.1)
+        if histogram.is_smooth:
+            band = np.quantile(drawn, TAILS, axis=0)
+            key["its 95% band"], _ = ax.plot(x, band.T, ":", color=INK, linewidth=0.7)
+    if cuts:
+        key["cut point"] = _mark_cuts(ax, cuts)
     legend(figure, key)
     return figure
 
 
-def _curves(ax: Axes, x: Array, parts: Array, top: float, dots: bool) -> dict[str, Line2D]:
-    for k, part in enumerate(parts):
-        ax.plot(x, part, color=colour(k), linewidth=2.4, alpha=0.85)
-        tag(ax, k, x[part.argmax()], min(part.max(), 0.92 * top))
-    (total,) = ax.plot(x, parts.sum(axis=0), ".-" if dots else "-", color=INK, linewidth=0.9)
-    return {"EM": total}
-
-
-def _densities(
-    run: Run, column: int, edges: Array, draws: list[Parameters]
-) -> tuple[Array, Array, Array]:
-    """Places, and the share of the rows to a bin there: by EM's component, and by draw."""
-    em, width = fit_of(run), edges[1] - edges[0]
-    medians = em.family.marginal(em.parameters, column).median().ravel()
-    even = np.linspace(edges[0] - width, edges[-1] + width, CURVE_POINTS)
-    x = np.union1d(even, medians)  # so that a spike isn't missed
-
-    def shares(parameters: Parameters) -> Array:
-        density = em.family.marginal(parameters, column).pdf(x[:, None])[..., 0]
-        return width * parameters["weight"][:, None] * density
-
-    if not draws:
-        return x, shares(em.parameters), np.zeros((0, len(x)))
-    all_components = {name: np.concatenate([draw[name] for draw in draws]) for name in draws[0]}
-    by_draw = shares(all_components).reshape(len(draws), em.k, -1).sum(axis=1)
-    return x, shares(em.parameters), by_draw
-
-
-def _frequencies(
-    run: Run, column: int, edges: Array, draws: list[Parameters]
-) -> tuple[Array, Array, Array]:
-    """As `_densities`, by simulation, which any family can do."""
-    em, outcomes, rng = fit_of(run), Outcomes.of(run), stream(0, "report")
-    like = rng.choice(outcomes.informative(some_rows(em, SIMULATED_ROWS)), SIMULATED_ROWS)
-
-    def shares(rows: Array) -> Array:
-        return np.histogram(outcomes(rows)[:, column], edges)[0] / len(rows)
-
-    parts = [
-        weight * shares(rows_like(like, em.family, em.parameters | {"weight": only}, rng))
-        for weight, only in zip(em.parameters["weight"], np.eye(em.k), strict=True)
-    ]
-    posterior = [
-        shares(rows_like(like[i :: len(draws)], em.family, draw, rng))
-        for i, draw in enumerate(draws)
-    ]
-    return (edges[:-1] + edges[1:]) / 2, np.array(parts), np.array(posterior)
+def _mark_cuts(ax: Axes, cuts: Sequence[Cut]) -> Artist:
+    """A line at each, with its interval across the top: at two heights, as neighbours overlap."""
+    ax.set_xlim(ax.get_xlim())  # an interval may reach far past the data
+    for number, cut in enumerate(cuts):
+        height = (0.95 if number % 2 else 0.99) * ax.get_ylim()[1]
+        ax.hlines(height, cut.lower, cut.upper, color=GREY, linewidth=3)
+        line = ax.vlines(cut.em, 0, height, color=GREY, linewidth=1.2, linestyle="-.")
+    return line

@@ -1,21 +1,24 @@
 """Items: each class's profile, and pairs of items against the posterior's simulations."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mixcheck.data import Array, Indices, InputError
-from mixcheck.em import Fit
+from mixcheck.em import Family, Fit, Parameters
 from mixcheck.em.simulation import completed, rows_like
 from mixcheck.em.streams import stream
+from mixcheck.report.alternatives import Alternative
 from mixcheck.report.figures.draws import compared, some_draws, stored
 from mixcheck.report.figures.outcomes import CHECKED_ROWS, some_rows
-from mixcheck.report.runs import Compared, Run, fit_of
+from mixcheck.report.groups import answers_of
+from mixcheck.report.runs import TAILS, Compared, Run, fit_of
 from mixcheck.report.style import (
     INK,
     PALE,
@@ -32,24 +35,22 @@ from mixcheck.report.style import (
 MOST_LINES = 36  # of a profile
 MOST_CELLS, MOST_PAIRS = 12, 2  # of the predictive check
 DRAWS = 200
-LINE = 0.24  # inches
+LINE, MARK_HEIGHT = 0.24, 0.09  # inches
+LONGEST_LINE = 22  # characters of its name
 KEY_COLUMNS = 8
 
 
 def profile_lines(em: Fit, items: Sequence[str] | None = None) -> list[tuple[int, int]]:
-    """The column and level of each line. Of two levels, the second says it all.
-
-    If there are too many, those stay on which the classes differ most.
-    """
+    """The column and level of each line. If there are too many, those that differ most stay."""
     if not em.data.levels:
         raise InputError("This figure needs a model with items.")
     if items is not None and (not len(items) or set(items) - set(em.data.levels)):
         raise InputError(f"Give a list of the items {list(em.data.levels)}.")
+    chances = em.family.level_probabilities(em.parameters)
     spread = {
-        (column, level): np.ptp(p[:, level])
-        for column, p in em.family.level_probabilities(em.parameters).items()
+        (column, level): np.ptp(chances[column][:, level])
+        for column, level in answers_of(em)
         if items is None or em.data.columns[column] in items
-        for level in ([1] if p.shape[1] == 2 else range(p.shape[1]))
     }
     return sorted(sorted(spread, key=spread.__getitem__, reverse=True)[:MOST_LINES])
 
@@ -64,36 +65,49 @@ def plot_profiles(run: Run, items: Sequence[str] | None = None) -> Figure:
     items : the names of those to show.
     """
     em = fit_of(run)
-    lines, top = profile_lines(em, items), 0.3 + 0.2 * np.ceil(em.k / KEY_COLUMNS)
-    height = len(lines) * max(LINE, 0.09 * min(em.k, KEY_COLUMNS))
-    figure, (ax,) = panels(height=top + 0.5 + max(height, 1), left=2.0, top=top)
-
-    def by_line(parameters: dict[str, Array]) -> Array:
-        """(lines, …, K)"""
-        p = em.family.level_probabilities(parameters)
-        return np.array([p[column][..., level] for column, level in lines])
-
-    heights = np.arange(len(lines))[:, None] + 0.7 * (np.arange(em.k) - (em.k - 1) / 2) / em.k
+    lines = profile_lines(em, items)
+    height = len(lines) * max(LINE, MARK_HEIGHT * min(em.k, KEY_COLUMNS))
+    figure, (ax,) = panels(height=0.85 + max(height, 1), left=2.0)
     if isinstance(run, Compared):
-        drawn = by_line({name: stored(run, "posterior", name) for name in em.family.dims})
-        lower, upper = np.quantile(drawn, [0.025, 0.975], axis=(1, 2))
-        for k in range(em.k):
-            ax.hlines(heights[:, k], lower[:, k], upper[:, k], color=colour(k), alpha=0.45, lw=2.5)
-    key, estimate = {}, by_line(em.parameters)
-    for k in range(em.k):
-        (key[str(k)],) = ax.plot(estimate[:, k], heights[:, k], marker(k), color=colour(k))
-
-    for line, (column, _) in enumerate(lines[1:]):
-        is_new_item = column != lines[line][0]
-        ax.axhline(line + 0.5, color=SILVER if is_new_item else PALE, linewidth=0.6)
-    names = [em.data.columns[column] for column, _ in lines]
-    answers = [em.data.levels[name][level] for name, (_, level) in zip(names, lines, strict=True)]
-    _name_lines(
-        ax, [f"{label(n, 16)}: {label(a, 12)}" for n, a in zip(names, answers, strict=True)]
-    )
-    ax.set(xlabel="probability of the answer, by component", xlim=(-0.04, 1.04))
+        draws = {name: stored(run, "posterior", name) for name in em.family.dims}
+        lower, upper = np.quantile(_by_line(em.family, draws, lines), TAILS, axis=(1, 2))
+        for k, heights in enumerate(_heights(len(lines), em.k).T):
+            ax.hlines(heights, lower[:, k], upper[:, k], color=colour(k), alpha=0.45, lw=2.5)
+    key = draw_profiles(ax, Alternative.of(em), lines)
+    name_answers(ax, em, lines)
     legend(figure, key, KEY_COLUMNS)
     return figure
+
+
+def _by_line(family: Family, parameters: Parameters, lines: list[tuple[int, int]]) -> Array:
+    """(lines, …, K)"""
+    chances = family.level_probabilities(parameters)
+    return np.array([chances[column][..., level] for column, level in lines])
+
+
+def _heights(n_lines: int, k: int) -> Array:
+    """(lines, K): the components are set a little apart within each line."""
+    return np.arange(n_lines)[:, None] + 0.7 * (np.arange(k) - (k - 1) / 2) / k
+
+
+def draw_profiles(ax: Axes, fit: Alternative, lines: list[tuple[int, int]]) -> dict[str, Artist]:
+    """A mark for each component on each line. Returns their key."""
+    chances, key = _by_line(fit.mixture.family, fit.parameters, lines), {}
+    for k, heights in enumerate(_heights(len(lines), fit.mixture.k).T):
+        (key[str(k)],) = ax.plot(chances[:, k], heights, marker(k), color=colour(k))
+    ax.set(xlabel="chance of the answer", xlim=(-0.05, 1.05), xticks=[0, 0.5, 1])
+    return dict(key)
+
+
+def name_answers(ax: Axes, em: Fit, lines: list[tuple[int, int]]) -> None:
+    for line, ((before, _), (column, _)) in enumerate(pairwise(lines)):
+        ax.axhline(line + 0.5, color=PALE if column == before else SILVER, linewidth=0.6)
+    names = []
+    for column, level in lines:
+        item = em.data.columns[column]
+        answer = label(em.data.levels[item][level], LONGEST_LINE // 2)
+        names.append(f"{label(item, LONGEST_LINE - len(answer))}: {answer}")
+    _name_lines(ax, names)
 
 
 def _name_lines(ax: Axes, names: list[str]) -> None:
@@ -130,14 +144,17 @@ def plot_item_pairs(run: Compared) -> Figure:
         mean = np.mean(replicas, axis=0)
         surprise = abs(observed - mean) / (np.std(replicas, axis=0) + 1)
         shown = np.sort(np.argsort(-surprise, stable=True)[:MOST_CELLS])
-        lower, upper = np.quantile(replicas, [0.025, 0.975], axis=0) - mean
+        lower, upper = np.quantile(replicas, TAILS, axis=0) - mean
         ax.hlines(range(len(shown)), lower[shown], upper[shown], color=SILVER, linewidth=5)
         ax.plot((observed - mean)[shown], range(len(shown)), "o", color=INK)
         cells = list(product(*(em.data.levels[name] for name in names)))
-        _name_lines(ax, [", ".join(label(level, 14) for level in cells[cell]) for cell in shown])
-        ax.set_title(", ".join(label(name, 18) for name in names))
-        ax.xaxis.set_major_locator(ticks(5, integer=True))
-    axes[-1].set_xlabel("rows, less the simulations' mean")
+        _name_lines(
+            ax,
+            [", ".join(label(level, LONGEST_LINE // 2) for level in cells[cell]) for cell in shown],
+        )
+        ax.set_title(", ".join(label(name, LONGEST_LINE // 2) for name in names))
+        ax.xaxis.set_major_locator(ticks(3, integer=True))
+    axes[-1].set_xlabel("rows more than expected")
     key = {
         "observed": Line2D([], [], color=INK, marker="o", linestyle=""),
         "95% of simulations": Line2D([], [], color=SILVER, linewidth=5),

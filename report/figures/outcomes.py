@@ -6,6 +6,7 @@ import numpy as np
 
 from mixcheck.data import Array
 from mixcheck.em import Family, Fit
+from mixcheck.em.rows import TINY
 from mixcheck.em.streams import stream
 from mixcheck.report.runs import Run, fit_of
 
@@ -14,7 +15,6 @@ MOST_BARS = 60
 CHECKED_ROWS = 10_000  # in a predictive check
 RANKING_ROWS = 5000  # on which the columns are ranked
 MOST_STEPS = 1e9  # across a column, below which its values don't count as rounded
-TINY = 1e-300
 
 
 class Outcomes(NamedTuple):

@@ -1,7 +1,7 @@
 """Rows of several columns, a pair at a time, with ellipses where the components have them."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,55 +12,53 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from mixcheck.data import Array, Indices
-from mixcheck.em import Family, Parameters
+from mixcheck.em import Family
 from mixcheck.em.families.gaussian.elliptical import Elliptical
 from mixcheck.models.datatree import stored_draws
 from mixcheck.models.memberships import SURE
-from mixcheck.report.figures.draws import some_draws, stored
+from mixcheck.report.alternatives import Alternative
+from mixcheck.report.figures.draws import stored
 from mixcheck.report.figures.outcomes import Outcomes
-from mixcheck.report.runs import Compared, Run, fit_of
-from mixcheck.report.style import INK, MOST_DOTS, WIDTH, colour, label, legend, marker, panels, tag
+from mixcheck.report.runs import Compared, Run, Transform, estimate_name, fit_of
+from mixcheck.report.style import INK, MOST_DOTS, colour, label, legend, marker, panels, tag
 
 POINTS = 1500  # data with over twice as many distinct rows are subsampled
 DRAWS = 1000  # that say which rows are in doubt
-FAINT_ELLIPSES = 60  # to a panel
+FAINT_ELLIPSES, FEWEST_FAINT_DRAWS = 60, 3  # to a panel
 HELD = 0.95  # of a component, by its ellipse
+SMALLEST_DOT, LARGEST_DOT = 1.8, 4.5  # points
 CIRCLE = np.array([f(np.linspace(0, 2 * np.pi, 49)) for f in (np.cos, np.sin)])
 
 
+class Layer(NamedTuple):
+    """Ellipses in one style."""
+
+    fits: list[Alternative]
+    style: dict[str, Any]
+
+
 def pairs(run: Run, columns: list[int]) -> Figure:
+    """A triangle of panels, one for each pair of the columns."""
     em, outcomes, side = fit_of(run), Outcomes.of(run), len(columns) - 1
     rows = em.mixture.product.subsample(POINTS, seed=0).values
     values, (labels, doubtful) = outcomes(rows), _labels(run, rows)
-    size = float(np.clip(70 / np.sqrt(len(rows) * side), 1.8, 5))
     layers = _ellipse_layers(run) if has_ellipses(em.family, columns) else {}
 
-    width = WIDTH if side == 1 else WIDTH + 0.8
-    figure, axes = panels(side, side, width=width, height=0.82 * width, gap=(0.12, 0.12))
+    figure, axes = panels(side, side, height=3.4 if side == 1 else 3.9, gap=(0.12, 0.12))
     for place, ax in enumerate(axes):
         down, across = divmod(place, side)
         if across > down:
             ax.remove()
             continue
         pair = [columns[across], columns[down + 1]]
-        points = values[:, pair]
-        dots: dict[str, Any] = {"rasterized": len(rows) * side > MOST_DOTS}
-        for k in range(em.k):
-            ax.plot(*points[labels == k].T, marker(k), color=colour(k), ms=size, mew=0, **dots)
-        (rings,) = ax.plot(
-            *points[doubtful].T, "o", mfc="none", mec=INK, mew=size / 6, ms=1.8 * size, **dots
-        )
-        is_elliptical = has_ellipses(em.family, pair)
-        for fits, style in layers.values() if is_elliptical else ():
-            _add_ellipses(ax, [_ellipses(em.family, each, pair) for each in fits], style)
+        draw_rows(ax, values[:, pair], labels, side)
+        rings = _draw_rings(ax, values[:, pair], doubtful, side)
+        if has_ellipses(em.family, pair):
+            for layer in layers.values():
+                draw_ellipses(ax, layer.fits, pair, layer.style)
         if across == down:
-            for k in np.unique(labels):
-                outline = points[(labels == k) & ~np.isnan(points).any(axis=1)]
-                if is_elliptical:
-                    outline = _ellipses(em.family, em.parameters, pair)[k]
-                if len(outline):
-                    tag(ax, k, *outline[outline[:, 1].argmax()])
-        x_name, y_name = (label(outcomes.names[i], 50 // side) for i in pair)
+            _number_components(ax, Alternative.of(em), pair, values[:, pair], labels)
+        x_name, y_name = (label(outcomes.names[column], 36 // side) for column in pair)
         ax.set(xlabel=x_name, ylabel=y_name)
         ax.label_outer()
 
@@ -72,6 +70,41 @@ def pairs(run: Run, columns: list[int]) -> Figure:
     return figure
 
 
+def _dots(n_rows: int, panels_across: int) -> dict[str, Any]:
+    """The more crowded a panel, the smaller its dots."""
+    size = np.clip(60 / np.sqrt(n_rows * panels_across), SMALLEST_DOT, LARGEST_DOT)
+    return {"markersize": float(size), "rasterized": n_rows * panels_across > MOST_DOTS}
+
+
+def draw_rows(ax: Axes, points: Array, labels: Indices, panels_across: int) -> None:
+    """Each in its component's colour and shape."""
+    dots = _dots(len(points), panels_across)
+    for k in np.unique(labels):
+        ax.plot(*points[labels == k].T, marker(k), color=colour(k), mew=0, **dots)
+
+
+def _draw_rings(ax: Axes, points: Array, ringed: NDArray[np.bool_], panels_across: int) -> Artist:
+    dots = _dots(len(points), panels_across)
+    size = dots.pop("markersize")
+    (rings,) = ax.plot(
+        *points[ringed].T, "o", mfc="none", mec=INK, mew=size / 6, ms=1.8 * size, **dots
+    )
+    return rings
+
+
+def _number_components(
+    ax: Axes, fit: Alternative, pair: list[int], points: Array, labels: Indices
+) -> None:
+    """At the top of each one's ellipse, or else of its rows."""
+    for k in np.unique(labels):
+        if has_ellipses(fit.mixture.family, pair):
+            outline = _ellipses(fit, pair)[k]
+        else:
+            outline = points[(labels == k) & ~np.isnan(points).any(axis=1)]
+        if len(outline):
+            tag(ax, k, *outline[outline[:, 1].argmax()], lift=0)
+
+
 def has_ellipses(family: Family, columns: list[int]) -> bool:
     """Whether any two of these columns are jointly Gaussian, or Student t."""
     parts = combinations(map(family.part_with, columns), 2)
@@ -79,45 +112,65 @@ def has_ellipses(family: Family, columns: list[int]) -> bool:
 
 
 def _labels(run: Run, rows: Array) -> tuple[Indices, NDArray[np.bool_]]:
-    """EM's label for each row, and whether it is in doubt: to the posterior, if there is one."""
+    """The estimate's label for each row, and whether it is in doubt: to the posterior, if any."""
     em = fit_of(run)
     gamma = em.mixture.memberships(em.theta, rows).responsibilities
     labels = gamma.argmax(axis=1)
     if isinstance(run, Compared):
-        gamma = em.mixture.memberships(
-            stored_draws(em.mixture, run.idata, DRAWS), rows
-        ).responsibilities
+        draws = stored_draws(em.mixture, run.idata, DRAWS)
+        gamma = em.mixture.memberships(draws, rows).responsibilities
     return labels, gamma[np.arange(len(rows)), labels] < SURE
 
 
-def _ellipse_layers(run: Run) -> dict[str, tuple[list[Parameters], dict[str, Any]]]:
+def _ellipse_layers(run: Run) -> dict[str, Layer]:
     """By their names in the key."""
     em = fit_of(run)
-    layers: dict[str, Any] = {"EM": ([em.parameters], {"linewidth": 1.4, "zorder": 3})}
+    own, bold = Alternative.of(em), {"linewidth": 1.4, "zorder": 3}
+    layers = {estimate_name(run): Layer([own], bold)}
     if isinstance(run, Compared):
-        mean = {name: stored(run, "posterior", name).mean(axis=(0, 1)) for name in em.family.dims}
-        faint = some_draws(run, max(FAINT_ELLIPSES // em.k, 3))
-        layers["posterior mean"] = [mean], {"linewidth": 1.4, "linestyle": "--", "zorder": 3}
-        layers["draws"] = faint, {"linewidth": 0.5, "alpha": 0.22, "zorder": 1}
+        mean = {name: stored(run, "posterior", name).mean(axis=(0, 1)) for name in em.parameters}
+        at_mean = own._replace(theta=em.mixture.unconstrain(mean))
+        draws = stored_draws(em.mixture, run.idata, max(FAINT_ELLIPSES // em.k, FEWEST_FAINT_DRAWS))
+        at_draws = [own._replace(theta=draw) for draw in draws.each()]
+        layers["posterior mean"] = Layer([at_mean], bold | {"linestyle": "--"})
+        layers["draws"] = Layer(at_draws, {"linewidth": 0.5, "alpha": 0.22, "zorder": 1})
     return layers
 
 
-def _ellipses(family: Family, model: Parameters, columns: list[int]) -> Array:
-    """(K, points, 2)"""
-    part = family.part_with(columns[0])
-    parameters, pair = part.own(model), np.subtract(columns, part.places.start or 0)
+def _ellipses(fit: Alternative, columns: list[int]) -> Array:
+    """(K, points, 2), in the units in which it was fitted."""
+    part = fit.mixture.family.part_with(columns[0])
+    parameters, pair = part.own(fit.parameters), np.subtract(columns, part.places.start or 0)
     assert isinstance(part.family, Elliptical)
     variances, directions = np.linalg.eigh(parameters[part.family.matrix][:, pair][:, :, pair])
-    roots = (
-        part.family.ellipse_radius(parameters, HELD)
-        * directions
-        * np.sqrt(variances.clip(0))[:, None]
-    )
+    radius = part.family.ellipse_radius(parameters, HELD)
+    roots = radius * directions * np.sqrt(variances.clip(0))[:, None]
     return parameters["mean"][:, None, pair] + (roots @ CIRCLE).mT
 
 
-def _add_ellipses(ax: Axes, fits: list[Array], style: dict[str, Any]) -> None:
-    outlines = [outline for ellipses in fits for outline in ellipses]
-    colours = [colour(k) for k in range(len(fits[0]))]  # repeated for each fit
+def _undone(transform: Transform, transformed: Array, seen: Array) -> Array:
+    """Back in the user's units, by interpolation between the values seen. Past those, NaN."""
+    known = np.unique(seen[~np.isnan(seen)])
+    images = transform.of(known)
+    rising = images.argsort()
+    return np.interp(transformed, images[rising], known[rising], left=np.nan, right=np.nan)
+
+
+def draw_ellipses(
+    ax: Axes,
+    fits: list[Alternative],
+    pair: list[int],
+    style: dict[str, Any],
+    rows: Array | None = None,
+) -> None:
+    """Of each component of each fit. One of transformed values needs the `rows` that are drawn."""
+    outlines = []
+    for fit in fits:
+        ellipses = _ellipses(fit, pair)
+        for axis, column in enumerate(pair):
+            if rows is not None and (transform := fit.transform_of(column)):
+                ellipses[..., axis] = _undone(transform, ellipses[..., axis], rows[:, column])
+        outlines += list(ellipses)
+    colours = [colour(k) for k in range(fits[0].mixture.k)]  # repeated for each fit
     # One wild draw mustn't shrink the data to a dot.
     ax.add_collection(LineCollection(outlines, colors=colours, **style), autolim=len(fits) == 1)

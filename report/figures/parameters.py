@@ -1,4 +1,4 @@
-"""Each parameter's posterior, with EM's estimate on it."""
+"""Each parameter's posterior, with the estimate on it."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -9,21 +9,26 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mixcheck.report.figures.draws import Entry, compared, telling
-from mixcheck.report.runs import Compared
+from mixcheck.report.runs import Z_95, Compared, estimate_name
 from mixcheck.report.style import GREY, INK, colour, legend, panels, styled, ticks
 
 MOST_PANELS = 12
 TAIL = 0.002  # of the draws, left out on each side
-Z_95 = 1.96
+FEWEST_BARS, MOST_BARS = 5, 40
+# Heights in a panel, whose histogram reaches from 0 to 1.
+TOP, POSTERIOR_BAR, ESTIMATE_BAR, BOTTOM = 1.05, -0.16, -0.4, -0.58
 
 
 def shown_parameters(run: Compared, names: Sequence[str] | None = None) -> list[Entry]:
-    return telling(run, run.table["z"].abs(), MOST_PANELS, names)
+    """By default, those that a finding names, and then those furthest from the posterior's mean."""
+    messages = " ".join(finding.message for finding in run.findings)
+    is_named = [name in messages for name in run.table.index]
+    return telling(run, np.where(is_named, np.inf, run.table["z"].abs()), MOST_PANELS, names)
 
 
 @styled()
 def plot_parameters(run: Compared, names: Sequence[str] | None = None) -> Figure:
-    """Posteriors with EM's estimate on them; by default, the twelve where it is furthest out.
+    """Posteriors with the estimate on them; by default, twelve that are named or furthest out.
 
     Parameters
     ----------
@@ -34,15 +39,16 @@ def plot_parameters(run: Compared, names: Sequence[str] | None = None) -> Figure
     across = min(len(chosen), 2)
     down = ceil(len(chosen) / across)
     figure, axes = panels(
-        down, across, height=0.3 + 1.5 * down, left=0.2, top=0.68, bottom=0.38, gap=(0.35, 0.72)
+        down, across, height=0.3 + 1.6 * down, left=0.25, top=0.68, bottom=0.42, gap=(0.4, 0.8)
     )
     for ax, entry in zip(axes, chosen, strict=False):
         _panel(ax, run, entry)
+        ax.set_title(entry.title(run, across))
     for spare in axes[len(chosen) :]:
         spare.remove()
     key = {
-        "posterior mean, 95% interval": Line2D([], [], color=GREY, marker="o", linewidth=2),
-        "EM ± 1.96 SE": Line2D([], [], color=INK, marker="D"),
+        "posterior's 95%": Line2D([], [], color=GREY, marker="o", linewidth=2),
+        f"{estimate_name(run)} ± {Z_95} SE": Line2D([], [], color=INK, marker="D"),
     }
     legend(figure, key)
     return figure
@@ -51,19 +57,19 @@ def plot_parameters(run: Compared, names: Sequence[str] | None = None) -> Figure
 def _panel(ax: Axes, run: Compared, entry: Entry) -> None:
     row, draws, shade = run.table.loc[entry.name], entry.draws(run), colour(entry.component)
     low, high = np.quantile(draws, [TAIL, 1 - TAIL])
-    bars = int(np.clip(np.sqrt(draws.size) / 2, 5, 40))
+    bars = int(np.clip(np.sqrt(draws.size) / 2, FEWEST_BARS, MOST_BARS))
     heights, edges = np.histogram(draws, np.linspace(low, high, bars + 1))
     ax.stairs(heights / heights.max(), edges, fill=True, fc=(shade, 0.4), ec=shade, linewidth=0.6)
-    ax.plot([row["lower"], row["upper"]], [-0.16] * 2, color=shade, linewidth=2)
-    ax.plot(row["mean"], -0.16, "o", color=shade)
-    ax.plot([row["em"]] * 2, [-0.4, 1.05], "D-", color=INK, linewidth=0.7, markevery=[0])
+    ax.plot([row["lower"], row["upper"]], [POSTERIOR_BAR] * 2, color=shade, linewidth=2)
+    ax.plot(row["mean"], POSTERIOR_BAR, "o", color=shade)
+    ax.plot([row["em"]] * 2, [ESTIMATE_BAR, TOP], "D-", color=INK, linewidth=0.7, markevery=[0])
     # On a flat likelihood the error bar can dwarf the posterior, so it may run off the panel.
     margin, room = Z_95 * np.nan_to_num(row["em_se"]), high - low
     ends = row["em"] + np.array([-margin, margin])
     ax.update_datalim([(end, 0) for end in ends.clip(low - room, high + room)])
     ax.set_xlim(ax.get_xlim())
-    ax.plot(ends, [-0.4] * 2, color=INK)
-    ax.set(title=entry.title(run), ylim=(-0.58, 1.05))
-    ax.xaxis.set_major_locator(ticks(4))
+    ax.plot(ends, [ESTIMATE_BAR] * 2, color=INK)
+    ax.set(ylim=(BOTTOM, TOP))
+    ax.xaxis.set_major_locator(ticks(3))
     ax.yaxis.set_visible(False)
     ax.spines["left"].set_visible(False)

@@ -1,19 +1,20 @@
-"""Does the model suit the data? ArviZ's predictive check, LOO and prior sensitivity."""
+"""Does the model suit the data? ArviZ's predictive check and prior sensitivity."""
 
 from collections.abc import Sequence
-from math import ceil
-from types import SimpleNamespace
+from typing import NamedTuple
 
 import arviz_plots as azp
 import numpy as np
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from mixcheck.em.rows import TINY
 from mixcheck.em.simulation import completed, rows_like
 from mixcheck.em.streams import stream
-from mixcheck.models.loo import GOOD_PARETO_K, Loo, loo, smoothing
+from mixcheck.models.loo import smoothing
 from mixcheck.report.figures.bridge import (
     SAMPLE_DIMS,
     collection,
@@ -35,21 +36,27 @@ from mixcheck.report.runs import Compared
 from mixcheck.report.style import (
     GREY,
     INK,
-    MOST_DOTS,
     SILVER,
     ignoring,
     label,
     legend,
-    panels,
     styled,
     ticks,
 )
 
 CURVES, ROOTOGRAM_DRAWS = 20, 200
-LOO_DRAWS = 2000  # in all
+MOST_PANELS = 2
+POWERS = (0.8, 1.25)  # to which the prior is raised. Further out, reweighting is unreliable
 REWEIGHTED_DRAWS = 4000  # a chain
 FEW_VALUES = 15  # a column with fewer distinct ones has no smooth density
 UNSEEN = 1e-6  # a change in the log prior that no figure could show
+
+
+def checked_columns(run: Compared) -> list[int]:
+    """Any that `poor-fit` names, and then those that separate the components best."""
+    outcomes, complaint = Outcomes.of(run), dict(run.findings).get("poor-fit", "")
+    named = [place for place in outcomes.numeric if repr(outcomes.names[place]) in complaint]
+    return sorted(list(dict.fromkeys(named + telling_columns(run, MOST_PANELS)))[:MOST_PANELS])
 
 
 @styled()
@@ -62,7 +69,7 @@ def plot_predictive(run: Compared) -> Figure:
     ----------
     run : what `compare` returned, or `load` opened.
     """
-    outcomes, columns = Outcomes.of(compared(run)), telling_columns(run, 2)
+    outcomes, columns = Outcomes.of(compared(run)), checked_columns(run)
     if not columns:
         return plot_item_pairs(run)
     whole = all(map(outcomes.is_whole, columns))
@@ -87,13 +94,13 @@ def plot_predictive(run: Compared) -> Figure:
             observed_data=dataset("y", observed[:, i], ["row"]),
         )
         key = _rootogram(data, ax) if countable else _curves(data, ax, "ecdf" if lumpy else "kde")
-        ax.set_xlabel(label(outcomes.names[columns[i]], 50))
-        ax.xaxis.set_major_locator(ticks(integer=whole))
+        ax.set_xlabel(label(outcomes.names[columns[i]], 36))
+        ax.xaxis.set_major_locator(ticks(5, integer=whole))
     legend(figure, key)
     return figure
 
 
-def _rootogram(data: xr.DataTree, ax: Axes) -> dict:
+def _rootogram(data: xr.DataTree, ax: Axes) -> dict[str, Artist]:
     azp.plot_ppc_rootogram(
         data,
         sample_dims=SAMPLE_DIMS,
@@ -103,7 +110,7 @@ def _rootogram(data: xr.DataTree, ax: Axes) -> dict:
             "predictive_markers": False,
             "credible_interval": {"color": SILVER, "alpha": 1, "width": 5},
             "observed_markers": {"color": INK, "marker": "o", "size": 10},
-            "ylabel": {"text": "rows (square-root scale)"},
+            "ylabel": {"text": "rows (root scale)"},
             "grid": False,
             "title": False,
         },
@@ -117,7 +124,7 @@ def _rootogram(data: xr.DataTree, ax: Axes) -> dict:
     }
 
 
-def _curves(data: xr.DataTree, ax: Axes, kind: str) -> dict:
+def _curves(data: xr.DataTree, ax: Axes, kind: str) -> dict[str, Artist]:
     predicted = data["posterior_predictive"].to_dataset().stack(sample=SAMPLE_DIMS)
     with ignoring(".* look binary"):  # single tosses are, and an ECDF is apt
         azp.plot_ppc_dist(
@@ -133,57 +140,38 @@ def _curves(data: xr.DataTree, ax: Axes, kind: str) -> dict:
                 "remove_axis": False,
             },
         )
-    ax.set_ylabel("density" if kind == "kde" else "share of rows up to here")
+    ax.set_ylabel("density" if kind == "kde" else "share up to here")
     return {"observed": Line2D([], [], color=INK), "simulated": Line2D([], [], color=SILVER)}
 
 
-def quick_loo(run: Compared) -> Loo:
-    """On thinned draws: LOO on all of them would take longer than the rest of the page."""
-    posterior = run.idata["posterior"].to_dataset()
-    thinned = posterior.isel(draw=thinning(run, ceil(LOO_DRAWS / posterior.sizes["chain"])))
-    return loo(run.em.mixture, tree(posterior=thinned, modes=run.idata["modes"].to_dataset()))
+class Sensitivity(NamedTuple):
+    """The figure, and the largest move that it shows at the prior's higher power."""
+
+    figure: Figure
+    parameter: str
+    shift: float  # in posterior SDs
+    power: float
 
 
-@styled()
-def plot_loo(run: Compared, scores: Loo | None = None) -> Figure:
-    """Each distinct row's Pareto k.
+def plot_prior_sensitivity(run: Compared, names: Sequence[str] | None = None) -> Figure:
+    """How far posterior means move, in SDs, as the prior or the likelihood is raised to a power.
 
     Parameters
     ----------
     run : what `compare` returned, or `load` opened.
-    scores : from `mixcheck.models.loo.loo`, if that has been run already.
+    names : rows of its table, such as ["weight[0]"], to show. By default, the two that the prior
+        moves most.
     """
-    shape = (scores or quick_loo(compared(run))).pareto_k
-    finite = shape[np.isfinite(shape)]
-    top = max(finite.max(initial=0), 1)
-    pareto_k = xr.DataArray(np.nan_to_num(shape, nan=top, posinf=top), dims="row")
-    figure, (ax,) = panels(height=3.5, left=0.8)
-    azp.plot_khat(
-        SimpleNamespace(pareto_k=pareto_k),
-        plot_collection=collection(pareto_k.to_dataset(name="pareto_k"), [ax]),
-        visuals={"khat": {"color": INK, "size": 8, "rasterized": len(shape) > MOST_DOTS}},
-    )
-    ax.set(xlabel="distinct rows", ylabel="Pareto k")
-    ax.xaxis.set_major_locator(ticks(integer=True))
-    limit = ax.axhline(GOOD_PARETO_K, color=GREY, linestyle="--")
-    legend(figure, {f"{GOOD_PARETO_K}, the most to trust": limit})
-    return figure
+    return prior_sensitivity(compared(run), names).figure
 
 
 @styled()
 @ignoring("DataTree.ds is deprecated")  # ArviZ 1.3 calls it
 @smoothing()
-def plot_prior_sensitivity(run: Compared, names: Sequence[str] | None = None) -> Figure:
-    """Posterior means with the prior or likelihood raised to a power; by default the two that
-    the prior moves most.
-
-    Parameters
-    ----------
-    run : what `compare` returned, or `load` opened.
-    names : rows of its table, such as ["weight[0]"], to show instead.
-    """
-    chosen = telling(run, compared(run).table["prior_shift"].abs(), 2, names)
-    data = posterior_of(run, chosen, REWEIGHTED_DRAWS)
+def prior_sensitivity(run: Compared, names: Sequence[str] | None = None) -> Sensitivity:
+    chosen = telling(run, run.table["prior_shift"].abs(), MOST_PANELS, names)
+    draws = posterior_of(run, chosen, REWEIGHTED_DRAWS)
+    data = (draws - draws.mean(SAMPLE_DIMS)) / (draws.std(SAMPLE_DIMS) + TINY)
     kept = thinning(run, REWEIGHTED_DRAWS)
     totals = {
         group: stored(run, "sample_stats", f"total_{group}")[:, kept]
@@ -196,13 +184,14 @@ def plot_prior_sensitivity(run: Compared, names: Sequence[str] | None = None) ->
     looks = {"prior": (INK, "o"), "likelihood": (SILVER, "s")}
     visuals: dict = {"title": False, "legend": False, "mcse": {"color": GREY, "linestyle": ":"}}
     for name, (shade, shape) in looks.items():
-        visuals[f"{name}_lines"] = {"color": shade}
+        visuals[f"{name}_lines"] = {"color": shade, "gid": name}
         visuals[f"{name}_markers"] = {"color": shade, "marker": shape}
     azp.plot_psense_quantities(
         tree(posterior=data.assign(spare=data["value"]), **groups),  # it fails on a lone variable
         var_names=["value"],
         sample_dims=SAMPLE_DIMS,
         quantities=["mean"],
+        alphas=POWERS,
         plot_collection=collection(
             data.expand_dims(quantities=["mean"]), axes, aes={"overlay": ["quantities"]}
         ),
@@ -210,7 +199,11 @@ def plot_prior_sensitivity(run: Compared, names: Sequence[str] | None = None) ->
         visuals=visuals,
     )
     for ax in axes:
-        ax.set(xlabel="power, α" if ax is axes[-1] else "", ylabel="posterior mean")
+        ax.set(xlabel="times that it counts" if ax is axes[-1] else "", ylabel="move, in SDs")
     key = {name: Line2D([], [], c=shade, marker=shape) for name, (shade, shape) in looks.items()}
-    legend(figure, key | {"± 2 Monte Carlo SE": Line2D([], [], color=GREY, linestyle=":")})
-    return figure
+    legend(figure, key | {"noise": Line2D([], [], color=GREY, linestyle=":")})
+
+    # Read off the figure itself, so that no caption can differ from it.
+    of_prior = [line for ax in axes for line in ax.lines if line.get_gid() == "prior"]
+    shifts = np.abs([np.ravel(line.get_ydata())[-1] for line in of_prior])
+    return Sensitivity(figure, chosen[shifts.argmax()].name, float(shifts.max()), max(POWERS))

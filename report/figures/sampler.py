@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import arviz_plots as azp
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mixcheck.data import Array, Indices
+from mixcheck.em.rows import TINY
 from mixcheck.models.diagnostics import LEAST_ESS
 from mixcheck.report.figures.bridge import (
     SAMPLE_DIMS,
@@ -20,11 +22,25 @@ from mixcheck.report.figures.bridge import (
     tree,
 )
 from mixcheck.report.figures.draws import compared, stored, telling, thinning
-from mixcheck.report.figures.outcomes import TINY
 from mixcheck.report.runs import Compared
-from mixcheck.report.style import GREY, INK, colour, ignoring, label, legend, panels, styled, ticks
+from mixcheck.report.style import (
+    COLOURS,
+    GREY,
+    INK,
+    colour,
+    ignoring,
+    label,
+    legend,
+    panels,
+    styled,
+    ticks,
+)
 
-TRACED_DRAWS, RANKED_DRAWS, MOST_DRAWS = 1000, 1000, 16_000  # in all; a chain; a chain
+TRACED_DRAWS, FEWEST_TRACED = 1000, 10  # in all, and of a chain
+RANKED_DRAWS, MOST_DRAWS = 1000, 16_000  # a chain
+MOST_PANELS = 2
+MOST_CHAINS_NAMED = 8
+LEAST_BFMI = 0.3  # where ArviZ draws its line
 
 
 def sampler_order(run: Compared) -> Indices:
@@ -47,6 +63,7 @@ def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
     relabelled : False shows the labels as the sampler left them.
     """
     traces = _traces(compared(run))
+    stage = "after" if relabelled else "before"
     if not relabelled:
         order = sampler_order(run)
         traces = {title: np.take_along_axis(v, order, axis=-1) for title, v in traces.items()}
@@ -54,7 +71,7 @@ def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
     diverging = np.zeros((n_chains, length), bool)
     if "diverging" in run.idata["sample_stats"]:
         diverging = stored(run, "sample_stats", "diverging")
-    kept = np.arange(length)[thinning(run, max(TRACED_DRAWS // n_chains, 10))]
+    kept = np.arange(length)[thinning(run, max(TRACED_DRAWS // n_chains, FEWEST_TRACED))]
     coords = {"draw": (length * np.arange(n_chains)[:, None] + kept).ravel()}
     end_to_end = np.array([values[:, kept].reshape(-1, run.em.k) for values in traces.values()])
     data = dataset("value", end_to_end, ["column", "draw", "component"]).assign_coords(coords)
@@ -76,9 +93,20 @@ def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
         ax.set_xticks(length * (np.arange(n_chains) + 0.5), map(str, range(n_chains)))
         ax.set_xlim(0, n_chains * length)
         ax.tick_params(axis="x", length=0)
-    axes[-1].set_xlabel(f"chain, of {length:,} draws each")
-    figure.suptitle("After relabelling" if relabelled else "Before relabelling", weight="bold")
+    axes[-1].set_xlabel(f"chains of {length:,} draws, {stage} relabelling")
+    legend(figure, _trace_key(run.em.k, diverging.any()))
     return figure
+
+
+def _trace_key(k: int, has_divergences: bool) -> dict[str, Artist]:
+    """Past the last colour they repeat, so one entry then stands for several components."""
+    key: dict[str, Artist] = {}
+    for first in range(min(k, len(COLOURS))):
+        numbers = ", ".join(map(str, range(first, k, len(COLOURS))))
+        key[f"component {numbers}"] = Line2D([], [], color=colour(first))
+    if has_divergences:
+        key["divergence"] = Line2D([], [], color="black", marker="|", markersize=9, linestyle="")
+    return key
 
 
 def _traces(run: Compared) -> dict[str, Array]:
@@ -91,7 +119,7 @@ def _traces(run: Compared) -> dict[str, Array]:
         apart = np.where(estimated, between / (within + TINY), -1)
         places: tuple = np.unravel_index(apart.argmax(), apart.shape)
         location = location[(..., *places)]
-        title += f" of {', '.join(map(label, em.mixture.labels(title, places)))}"
+        title = label(f"{title} of {', '.join(em.mixture.labels(title, places))}", 38)
     if not em.mixture.has_free_weights:
         return {title: location}
     return {"weight": stored(run, "posterior", "weight"), title: location}
@@ -107,7 +135,7 @@ def plot_rank(run: Compared, names: Sequence[str] | None = None) -> Figure:
     run : what `compare` returned, or `load` opened.
     names : rows of its table, such as ["weight[0]"], to show instead.
     """
-    chosen = telling(compared(run), run.table["r_hat"], 2, names)
+    chosen = telling(compared(run), run.table["r_hat"], MOST_PANELS, names)
     data = posterior_of(run, chosen, RANKED_DRAWS)
     # Greys, because colours mean components.
     greys = [
@@ -126,9 +154,10 @@ def plot_rank(run: Compared, names: Sequence[str] | None = None) -> Figure:
         },
     )
     for ax in axes:
-        ax.set_ylabel("Δ ECDF")
-    axes[-1].set_xlabel("fractional rank")
-    legend(figure, {f"chain {i}": Line2D([], [], color=grey) for i, grey in enumerate(greys[:4])})
+        ax.set_ylabel("gap from even")
+    axes[-1].set_xlabel("rank, as a share of all draws")
+    named = enumerate(greys[:MOST_CHAINS_NAMED])
+    legend(figure, {f"chain {i}": Line2D([], [], color=grey) for i, grey in named})
     return figure
 
 
@@ -142,7 +171,7 @@ def plot_ess(run: Compared, names: Sequence[str] | None = None) -> Figure:
     names : rows of its table, such as ["weight[0]"], to show instead.
     """
     least = compared(run).table[["ess_bulk", "ess_tail"]].min(axis=1)
-    chosen = telling(run, -least, 2, names)
+    chosen = telling(run, -least, MOST_PANELS, names)
     data = posterior_of(run, chosen, MOST_DRAWS)
     figure, axes = stacked([entry.title(run) for entry in chosen])
     colours = [colour(entry.component) for entry in chosen]
@@ -156,7 +185,7 @@ def plot_ess(run: Compared, names: Sequence[str] | None = None) -> Figure:
         visuals={"min_ess": {"linestyle": "--", "color": GREY}, "title": False, "xlabel": False},
     )
     for ax in axes:
-        ax.set_ylim(0, 1.12 * ax.get_ylim()[1])
+        ax.set(ylim=(0, 1.12 * ax.get_ylim()[1]), ylabel="ESS")
     axes[-1].set_xlabel("quantile")
     legend(figure, {f"{LEAST_ESS}, the least to trust": Line2D([], [], color=GREY, ls="--")})
     return figure
@@ -171,7 +200,7 @@ def plot_energy(run: Compared) -> Figure:
     run : what `compare` returned, or `load` opened.
     """
     energy = stored(compared(run), "sample_stats", "energy")
-    figure, axes = panels(1, 2, height=3.5, top=0.55, gap=(0.3, 0), widths=[1, 2.2])
+    figure, axes = panels(1, 2, left=0.6, gap=(0.45, 0), widths=[1, 2])
     layout = dataset("Energy", np.zeros((2, 2)), ["column", "energy"])
     layout.coords.update({"column": ["bfmi", "energy"], "energy": ["marginal", "transition"]})
     looks = {"color": [GREY, INK], "linestyle": ["-", "--"]}
@@ -184,9 +213,13 @@ def plot_energy(run: Compared) -> Figure:
         plot_collection=collection(layout, axes, aes=by_energy, **looks),
         visuals={"legend": False, "face": False},  # type: ignore[dict-item]
     )
-    axes[0].set_xlim(0, 1.15 * axes[0].get_xlim()[1])
-    axes[0].xaxis.set_major_locator(ticks(3))
-    axes[0].yaxis.set_major_locator(ticks(integer=True))
-    key = {"marginal": Line2D([], [], c=GREY), "transition": Line2D([], [], c=INK, ls="--")}
+    of_bfmi, of_energy = axes
+    of_bfmi.set(xlim=(0, 1.15 * of_bfmi.get_xlim()[1]), xlabel="BFMI", ylabel="chain", title="")
+    of_bfmi.xaxis.set_major_locator(ticks(2))
+    of_bfmi.yaxis.set_major_locator(ticks(integer=True))
+    of_energy.set(xlabel="energy, less its mean", ylabel="density", title="", yticks=[])
+    of_energy.yaxis.set_visible(True)
+    of_energy.spines["left"].set_visible(True)
+    key = {"all draws": Line2D([], [], c=GREY), "one step": Line2D([], [], c=INK, ls="--")}
     legend(figure, key)
     return figure

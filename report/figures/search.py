@@ -9,13 +9,27 @@ from matplotlib.patches import Rectangle
 
 from mixcheck.data import InputError
 from mixcheck.report.runs import Compared, Run, Selected, fit_of, selection_of
-from mixcheck.report.style import GREY, INK, PALE, label, legend, log_axis, panels, styled, ticks
+from mixcheck.report.style import (
+    GREY,
+    INK,
+    LETTER,
+    PALE,
+    label,
+    legend,
+    log_axis,
+    panels,
+    styled,
+    ticks,
+)
 
 MOST_STEPS = 300
 LEAST_GAIN = 1e-12  # the bottom of an axis that has nothing on it
+LINEAR_UP_TO = 10  # above the best, on the scale of the criteria
 # In the grid of models:
-ROW_HEIGHT, MOST_NUMBERED = 0.23, 10  # inches; and the most K whose cells have room for numbers
+ROW_HEIGHT, MOST_NUMBERED = 0.23, 9  # inches; and the most K whose cells have room for numbers
 FAR_BEHIND = 1000.0  # in BIC, where the shading ends
+DARK = 0.45  # of the way to that: a cell that is nearer needs white text
+THOUSAND, MOST_THOUSANDS = 1000, 99
 
 
 @styled()
@@ -55,9 +69,9 @@ def plot_optima(run: Run) -> Figure:
     em = fit_of(run)
     values, starts = np.array([(o.log_likelihood, o.starts) for o in em.optima]).T
     degenerate = np.array([optimum.degenerate for optimum in em.optima])
-    accepted = (
-        run.optima["accepted"].values if isinstance(run, Compared) else np.zeros_like(degenerate)
-    )
+    accepted = np.zeros_like(degenerate)
+    if isinstance(run, Compared):
+        accepted = run.optima["accepted"].to_numpy()
     other = "not accepted" if isinstance(run, Compared) else "optimum"
     kinds: dict[str, tuple] = {
         "posterior accepts": (accepted, {"marker": "o"}),
@@ -72,7 +86,7 @@ def plot_optima(run: Run) -> Figure:
             (key[name],) = ax.plot(values[chosen], starts[chosen], ls="", ms=6, c=INK, **style)
     low, high = ax.get_xlim() if np.ptp([*values, em.log_likelihood]) else [values[0]] * 2
     ax.set(xlabel="log-likelihood", ylabel="starts", xlim=(low - 1, high + 1))
-    ax.xaxis.set_major_locator(ticks(4, integer=True))
+    ax.xaxis.set_major_locator(ticks(3, integer=True))
     ax.ticklabel_format(axis="x", style="plain", useOffset=False)
     ax.set_ylim(0, 1.08 * starts.max())
     ax.yaxis.set_major_locator(ticks(integer=True))
@@ -107,32 +121,41 @@ def _plot_criteria(run: Selected) -> Figure:
         bars = ax.errorbar(table.index + 0.08, lost, error, fmt="D", c=INK, mfc="white", lw=0.7)
         key["−2 × LOO ± SE"] = bars[0]
     ax.axvline(run.best_k, color=PALE, linewidth=10, zorder=0)
-    ax.set_yscale("symlog", linthresh=10)  # a difference of 10 is decisive
+    ax.set_yscale("symlog", linthresh=LINEAR_UP_TO)
     ax.yaxis.set_major_formatter("{x:,.0f}")
-    ax.set(xlabel="components, K", ylabel="above the best", ylim=(-1, max(ax.get_ylim()[1], 11)))
+    top = max(ax.get_ylim()[1], LINEAR_UP_TO + 1)
+    ax.set(xlabel="components, K", ylabel="above the best", ylim=(-1, top))
     ax.set_xlim(table.index.min() - 0.5, table.index.max() + 0.5)
-    ax.xaxis.set_major_locator(ticks(12, integer=True))
+    ax.xaxis.set_major_locator(ticks(9, integer=True))
     legend(figure, key)
     return figure
+
+
+def _short(gap: float) -> str:
+    """In at most three characters."""
+    if round(gap) < THOUSAND:
+        return f"{gap:z.0f}"
+    thousands = round(gap / THOUSAND)
+    return f"{thousands}k" if thousands <= MOST_THOUSANDS else "…"
 
 
 def _plot_grid(run: Selected) -> Figure:
     behind = run.behind.unstack(sort=False)
     n_models, n_ks = behind.shape
     height = 0.65 + ROW_HEIGHT * n_models
-    figure, (ax,) = panels(height=height, left=1.25, top=0.1)
+    names = [label(name, 20) for name in behind.index]
+    figure, (ax,) = panels(height=height, left=0.1 + LETTER * max(map(len, names)), top=0.1)
     shade = np.log1p(behind.to_numpy(float).clip(0, FAR_BEHIND)) / np.log1p(FAR_BEHIND)
     ax.pcolormesh(shade, cmap="Blues_r", vmin=0, vmax=1.05, edgecolors="white", linewidth=0.5)
     for (row, column), bic in np.ndenumerate(behind.to_numpy(float)):
         if n_ks <= MOST_NUMBERED and np.isfinite(bic):
-            text = f"{bic:z.0f}" if bic < 1000 else f"{bic / 1000:.0f}k" if bic < 1e6 else "…"
-            colour = "white" if shade[row, column] < 0.45 else INK
-            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=8, color=colour)
+            ink = "white" if shade[row, column] < DARK else INK
+            ax.text(column + 0.5, row + 0.5, _short(bic), ha="center", va="center", color=ink)
     corner = behind.columns.get_loc(run.best_k), behind.index.get_loc(run.best.family.label)
     ax.add_patch(Rectangle(corner, 1, 1, fill=False, color=INK, linewidth=2, clip_on=False))
     every = ceil(n_ks / MOST_NUMBERED)
     ax.set_xticks(np.arange(n_ks)[::every] + 0.5, map(str, behind.columns[::every]))
-    ax.set_yticks(np.arange(n_models) + 0.5, [label(name, 20) for name in behind.index])
+    ax.set_yticks(np.arange(n_models) + 0.5, names)
     ax.set(xlabel="components, K", ylim=(n_models, 0))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

@@ -1,27 +1,32 @@
 """A run as one HTML page. The words are in templates/, and this gathers what they need."""
 
-from math import ceil
+import re
 from typing import Any
 
 import numpy as np
 
 import mixcheck.report.figures as figures
+import mixcheck.report.figures.beside as beside
 from mixcheck.data.progress import progress
-from mixcheck.em import Fit, Parameters
+from mixcheck.em import Fit
 from mixcheck.em.inference.latent_classes import LEAST_EFFECT
 from mixcheck.em.saving import installed_versions
 from mixcheck.models.diagnostics import LEAST_ESS, MOST_R_HAT
 from mixcheck.models.loo import GOOD_PARETO_K, TooFewDraws
 from mixcheck.models.memberships import SURE
-from mixcheck.report.figures.draws import entries, stored
-from mixcheck.report.figures.items import MOST_LINES, profile_lines
+from mixcheck.report.figures.draws import entries
+from mixcheck.report.figures.influence import Influence, quick_loo
+from mixcheck.report.figures.items import MOST_LINES
 from mixcheck.report.figures.memberships import along_one_column
 from mixcheck.report.figures.outcomes import CHECKED_ROWS, MOST_COLUMNS, Outcomes, telling_columns
 from mixcheck.report.figures.pairs import POINTS, has_ellipses
 from mixcheck.report.figures.parameters import shown_parameters
-from mixcheck.report.figures.predictive import quick_loo
-from mixcheck.report.figures.sampler import sampler_order
+from mixcheck.report.figures.predictive import checked_columns, prior_sensitivity
+from mixcheck.report.figures.sampler import LEAST_BFMI, sampler_order
+from mixcheck.report.figures.search import LINEAR_UP_TO
+from mixcheck.report.groups import answers_of, groups_of
 from mixcheck.report.pages.command import command
+from mixcheck.report.pages.other_fits import MOST_LISTED, about_other_fits
 from mixcheck.report.pages.study import render_study
 from mixcheck.report.pages.templating import fill
 from mixcheck.report.runs import (
@@ -29,15 +34,35 @@ from mixcheck.report.runs import (
     Run,
     Selected,
     Studied,
+    cut_points_of,
     fit_of,
+    is_given,
     leading_rows,
     rows_of,
     selection_of,
 )
 
-OPEN_ROWS, MOST_ROWS = 24, 1000  # of the table of parameters
-MOST_LISTED = 12  # optima, modes or models
+OPEN_ROWS, MOST_ROWS = 24, 1000  # of a table of parameters
 MOST_PAIRS = 6  # of items
+PARAMETERS_A_FIGURE = 6
+# The library's own numbers, so that the page's sentences can't drift from them.
+LIMITS = {
+    "r_hat": MOST_R_HAT,
+    "ess": LEAST_ESS,
+    "bfmi": LEAST_BFMI,
+    "pareto_k": GOOD_PARETO_K,
+    "sure": SURE,
+    "effect": LEAST_EFFECT,
+    "linear_scale": LINEAR_UP_TO,
+    "checked_rows": CHECKED_ROWS,
+    "columns": MOST_COLUMNS,
+    "answers": MOST_LINES,
+    "answers_beside": beside.MOST_ANSWERS,
+    "points_beside": 2 * beside.POINTS,
+    "pairs": MOST_PAIRS,
+    "listed": MOST_LISTED,
+    "rows": MOST_ROWS,
+}
 
 
 def render(run: Run | Studied) -> str:
@@ -50,56 +75,41 @@ def render(run: Run | Studied) -> str:
     if isinstance(run, Studied):
         return render_study(run)
     with progress("Writing the report"):
-        context = _about_fit(run)
+        context = _about_fit(run) | _parameter_rows(run) | about_other_fits(run)
         if isinstance(run, Compared):
-            return fill("comparison.html", **context | _about_posterior(run))
+            return fill("comparison.html", **context | _about_posterior(run) | _reweighted(run))
         return fill("selection.html" if isinstance(run, Selected) else "fit.html", **context)
 
 
 def _about_fit(run: Run) -> dict[str, Any]:
-    em, outcomes = fit_of(run), Outcomes.of(run)
-    location = em.family.location
-    first = em.mixture.labels(location, [0] * len(em.family.dims[location]))
-    optima = [o.summary() | _outline(em, o.parameters) for o in em.optima[:MOST_LISTED]]
+    em = fit_of(run)
     return {
         "run": run,
         "em": em,
         "selection": selection_of(run),
-        "most_listed": MOST_LISTED,
-        "figures": figures,
+        "has_structure_codes": _has_structure_codes(selection_of(run)),
         "compared": isinstance(run, Compared),
-        "findings": run.findings,
-        "outcomes": outcomes,
+        "given": is_given(run),
+        "figures": figures,
+        "limits": LIMITS,
+        "codes": [finding.code for finding in run.findings],
+        "groups": groups_of(run),
+        "cut_points": cut_points_of(run),
+        "outcomes": Outcomes.of(run),
+        "n_answers": len(answers_of(em)),
         "has_repeats": em.data.counts is not None and em.data.counts.max() > 1,
-        "has_gaps": em.data.missing_cells.any(),
-        "gaussian": has_ellipses(em.family, telling_columns(run)),
-        "most_columns": MOST_COLUMNS,
+        "has_ellipses": has_ellipses(em.family, telling_columns(run)),
         "subsampled": len(em.mixture.rows.values) > 2 * POINTS,
         "along_one_column": along_one_column(run),
-        "sure": SURE,
-        "optima": optima,
-        "location": f"{location} of {', '.join(first)}" if first else location,
         "versions": em.versions or installed_versions(),
         "command": command(run),
-        **_parameter_rows(run),
-        **(_about_items(em) if em.data.levels else {}),
     }
 
 
-def _about_items(em: Fit) -> dict[str, Any]:
-    return {
-        "profile_is_cut": len(profile_lines(em)) == MOST_LINES,
-        "open_levels": MOST_LINES,
-        "most_rows": MOST_ROWS,
-        "most_pairs": MOST_PAIRS,
-        "least_effect": LEAST_EFFECT,
-    }
-
-
-def _outline(em: Fit, parameters: Parameters) -> dict[str, Any]:
-    """Enough to tell one optimum or mode from another."""
-    location = parameters[em.family.location].reshape(em.k, -1)[:, 0]
-    return {"weight": parameters["weight"].tolist(), "location": location.tolist()}
+def _has_structure_codes(selection: Selected | None) -> bool:
+    """Whether any model goes by one of mclust's codes, such as VVE."""
+    families = selection.families if selection else []
+    return any(re.search(r"\([EVI]{3}\)", family.label) for family in families)
 
 
 def _parameter_rows(run: Run) -> dict[str, Any]:
@@ -115,32 +125,32 @@ def _parameter_rows(run: Run) -> dict[str, Any]:
 
 
 def _about_posterior(run: Compared) -> dict[str, Any]:
-    em = run.em
     shown = [entry.name for entry in shown_parameters(run)]
-    half = 2 * ceil(len(shown) / 4)  # two figures abreast, each two panels wide
-    outlines = [
-        _outline(
-            em, {name: stored(run, "modes", name)[i] for name in ("weight", em.family.location)}
-        )
-        for i in range(min(len(run.modes), MOST_LISTED))
-    ]
+    doubtful = [row["row"] for row in run.memberships["doubtful"]]
     return {
         "shown_parameters": shown,
-        "parameter_groups": [names for names in (shown[:half], shown[half:]) if names],
-        "modes": [row | more for row, more in zip(rows_of(run.modes), outlines, strict=False)],
-        "left_out": run.modes["laplace_mass"][~run.modes["sampled"]],
-        "switched": float((sampler_order(run) != np.arange(em.k)).any(axis=-1).mean()),
+        "parameter_figures": [
+            figures.plot_parameters(run, shown[start : start + PARAMETERS_A_FIGURE])
+            for start in range(0, len(shown), PARAMETERS_A_FIGURE)
+        ],
+        "doubtful_listed": _count(run.em, doubtful),
+        "switched": float((sampler_order(run) != np.arange(run.em.k)).any(axis=-1).mean()),
         "recorded": list(run.idata["sample_stats"].data_vars),
-        **_reweighted(run),
-        "checked_rows": CHECKED_ROWS,
-        "limits": {"r_hat": MOST_R_HAT, "ess": LEAST_ESS, "pareto_k": GOOD_PARETO_K},
+        "checked_columns": checked_columns(run),
     }
 
 
+def _count(em: Fit, rows: list[int]) -> int:
+    """Each as often as it occurred."""
+    return len(rows) if em.data.counts is None else int(em.data.counts[rows].sum())
+
+
 def _reweighted(run: Compared) -> dict[str, Any]:
+    """The two checks that need Pareto smoothing, and so enough draws."""
     try:
         has_prior = run.posterior["max_prior_shift"] is not None
-        sensitivity = figures.plot_prior_sensitivity(run) if has_prior else None
-        return {"loo": quick_loo(run), "sensitivity": sensitivity}
+        sensitivity = prior_sensitivity(run) if has_prior else None
+        loo = quick_loo(run)
     except TooFewDraws as refusal:
-        return {"loo": None, "refusal": str(refusal)}
+        return {"loo": None, "sensitivity": None, "refusal": str(refusal)}
+    return {"loo": loo, "influence": Influence.of(run.em.data, loo), "sensitivity": sensitivity}

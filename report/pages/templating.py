@@ -9,9 +9,13 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from mixcheck.report.pages.glossary import linked_terms, with_links
 from mixcheck.report.style import colour, embed
 
 LEAST_SHARE, ROUNDING_ERROR = 0.001, 1e-9
+FEWEST_DECIMALS, MOST_DECIMALS, MOST_DIGITS = -3, 6, 9  # past the first two, a power of ten is used
+ONE_PERCENT = 0.01
+NARROW = 0.03  # an interval of a chance that whole percentages would hide
 
 
 def number(value: float | None, spec: str = ".4g") -> str:
@@ -33,9 +37,13 @@ def measured(value: float, *spreads: float) -> str:
         return number(value, ".5g")
     decimals = 1 - floor(log10(min(known)))
     digits = floor(log10(abs(value))) + decimals
-    if -4 < decimals <= 6:
+    if FEWEST_DECIMALS <= decimals <= MOST_DECIMALS:
         return number(value, f"z,.{max(decimals, 0)}f")
-    return number(value, f".{min(max(digits, 1), 9)}e").replace("e+0", "e").replace("e−0", "e−")
+    return (
+        number(value, f".{min(max(digits, 1), MOST_DIGITS)}e")
+        .replace("e+0", "e")
+        .replace("e−0", "e−")
+    )
 
 
 def with_code(text: str) -> Markup:
@@ -50,6 +58,17 @@ def share(value: float) -> str:
     return ">99.9%" if ROUNDING_ERROR < 1 - value < LEAST_SHARE else number(value, ".1%")
 
 
+def percent(value: float, width: float) -> str:
+    """A chance whose interval is so wide: in whole percentages, unless they say too little."""
+    is_near_an_end = ROUNDING_ERROR < min(value, 1 - value) < ONE_PERCENT
+    return share(value) if is_near_an_end or width < NARROW else number(value, ".0%")
+
+
+def anchors(html: Markup) -> list[str]:
+    """The places in some HTML that a link can lead to."""
+    return re.findall(r' id="([\w-]+)"', html)
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
@@ -62,9 +81,12 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        extensions=["jinja2.ext.do"],
     )
-    filters = (number, numbers, measured, share, counted, with_code, embed, colour)
-    environment.filters |= {function.__name__: function for function in filters}
+    of_numbers = (number, numbers, measured, share, percent, counted)
+    others = (with_code, with_links, linked_terms, anchors, embed, colour)
+    environment.filters |= {function.__name__: function for function in (*of_numbers, *others)}
+    environment.tests["known"] = lambda value: not isnan(value)
     return environment
 
 

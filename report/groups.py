@@ -88,6 +88,12 @@ class Group(NamedTuple):
     share: Amount
     marks: list[Mark]
 
+    @property
+    def strays(self) -> bool:
+        """Whether any of its values lies outside that value's interval."""
+        amounts = [self.share, *(mark.amount for mark in self.marks)]
+        return any(value < lower or value > upper for value, lower, upper in amounts)
+
 
 WEIGHT = Trait("Share of", "rows", lambda parameters: parameters["weight"], lowest=0, highest=1)
 

@@ -13,6 +13,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, MaxNLocator
@@ -24,7 +25,9 @@ INK, GREY, SILVER, PALE = "#1c2128", "#6e7781", "#aab2bb", "#d9dee3"
 
 # A phone shows a figure 358 px wide, so at this width its text is 11 px. None may be smaller.
 WIDTH, TEXT_SIZE = 4.0, 9  # inches, points
-LETTER, KEY_HANDLE, KEY_LINE = 0.072, 0.42, 0.19  # inches: roughly, in a key
+LETTER, DIGIT = 0.072, 0.08  # inches: roughly, their widths
+KEY_HANDLE, KEY_LINE = 0.42, 0.19  # inches: the width of a sample in a key, and a line's height
+FEWEST_TICKS = 3
 LONGEST_LABEL = 24
 MOST_DOTS = 600  # more become a bitmap, which keeps the page small
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
@@ -133,9 +136,23 @@ def panels(
     return figure, axes
 
 
+class _Ticks(MaxNLocator):
+    """Along an x axis, it drops every other tick if their numbers would touch."""
+
+    def __call__(self) -> Any:
+        places = super().__call__()
+        if not isinstance(self.axis, XAxis) or len(places) < 2:
+            return places
+        ax = self.axis.axes
+        inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+        room = inches * (places[1] - places[0]) / np.ptp(ax.get_xlim())
+        longest = max(len(f"{place:g}") for place in places)
+        return places if room > DIGIT * (longest + 0.5) else places[1::2]
+
+
 def ticks(room: float = 6, *, integer: bool = False) -> MaxNLocator:
     """Round ticks, at most about `room` of them."""
-    return MaxNLocator(max(3, int(room)), steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2)
+    return _Ticks(max(FEWEST_TICKS, int(room)), steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2)
 
 
 def log_axis(ax: Axes, which: str) -> None:

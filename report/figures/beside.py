@@ -25,7 +25,7 @@ from mixcheck.report.figures.outcomes import RANKING_ROWS, Outcomes, some_rows
 from mixcheck.report.figures.pairs import draw_ellipses, draw_rows, has_ellipses
 from mixcheck.report.groups import answers_of
 from mixcheck.report.runs import Compared
-from mixcheck.report.style import label, panels, styled, tag, ticks
+from mixcheck.report.style import KEY_LINE, label, legend, panels, styled, tag, ticks
 
 POINTS = 300  # data with over twice as many distinct rows are subsampled
 SIMULATED_ROWS = 30_000  # for each curve of counts
@@ -96,7 +96,8 @@ def side_by_side(
         answers = _answers_apart(run, fits)
         return [_profiles(run, batch, answers) for batch in batches]
     if len(numeric) == 1:
-        return [_histograms(run, batch, numeric[0]) for batch in batches]
+        histogram = Histogram.of(run, numeric[0])
+        return _to_one_scale([_histograms(histogram, batch) for batch in batches])
     pair, across = _columns_apart(run, fits), 1 if has_long_titles or size == 1 else 2
     return [_scatters(run, batch, pair, across) for batch in batches]
 
@@ -133,28 +134,36 @@ def _title(ax: Axes, fit: Alternative, longest: int) -> None:
     ax.set_title(f"{label(fit.title, longest)}\n{label(fit.detail, longest)}")
 
 
-def _histograms(run: Compared, fits: list[Alternative], column: int) -> Figure:
-    histogram = Histogram.of(run, column)
+def _histograms(histogram: Histogram, fits: list[Alternative]) -> Figure:
     height = 0.6 + 1.65 * len(fits) if len(fits) > 1 else 2.8
     figure, axes = panels(len(fits), height=height, top=TITLE_ROOM, gap=(0, 0.55))
     for ax, fit in zip(axes, fits, strict=True):
         histogram.draw(ax, histogram.curves(fit, SIMULATED_ROWS))
         _title(ax, fit, longest=38)
+        ax.set_xlim(histogram.limits)
         ax.label_outer()
+    return figure
+
+
+def _to_one_scale(figures: list[Figure]) -> list[Figure]:
+    axes = [ax for figure in figures for ax in figure.axes]
     top = max(ax.get_ylim()[1] for ax in axes)
     for ax in axes:
-        ax.set(ylim=(0, top), xlim=histogram.limits)
-    return figure
+        ax.set_ylim(0, top)
+    return figures
 
 
 def _profiles(run: Compared, fits: list[Alternative], answers: list[tuple[int, int]]) -> Figure:
     height = 0.5 + len(fits) * (TITLE_ROOM + 0.1 + LINE * len(answers))
-    figure, axes = panels(len(fits), height=height, left=2.0, top=TITLE_ROOM, gap=(0, 0.55))
+    top = TITLE_ROOM + KEY_LINE
+    figure, axes = panels(len(fits), height=height + KEY_LINE, left=2.0, top=top, gap=(0, 0.55))
+    keys = []
     for ax, fit in zip(axes, fits, strict=True):
-        draw_profiles(ax, fit, answers)
+        keys.append(draw_profiles(ax, fit, answers))
         name_answers(ax, run.em, answers)
         _title(ax, fit, longest=24)
         ax.label_outer()
+    legend(figure, max(keys, key=len))
     return figure
 
 
@@ -183,11 +192,11 @@ def _scatters(run: Compared, fits: list[Alternative], pair: list[int], across: i
             ax.set_xlabel(x_name)
             ax.xaxis.set_major_locator(ticks(4 // across))
         else:
-            ax.set_xticks([])
+            ax.xaxis.set_visible(False)
         if place % across == 0:
             ax.set_ylabel(y_name)
         else:
-            ax.set_yticks([])
+            ax.yaxis.set_visible(False)
     for spare in axes[len(fits) :]:
         spare.remove()
     return figure

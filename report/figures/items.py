@@ -37,7 +37,7 @@ MOST_CELLS, MOST_PAIRS = 12, 2  # of the predictive check
 DRAWS = 200
 LINE, MARK_HEIGHT = 0.24, 0.09  # inches
 LONGEST_LINE = 22  # characters of its name
-KEY_COLUMNS = 8
+MOST_SPREAD_OUT = 8  # components, whose marks a line grows to hold
 
 
 def profile_lines(em: Fit, items: Sequence[str] | None = None) -> list[tuple[int, int]]:
@@ -66,7 +66,7 @@ def plot_profiles(run: Run, items: Sequence[str] | None = None) -> Figure:
     """
     em = fit_of(run)
     lines = profile_lines(em, items)
-    height = len(lines) * max(LINE, MARK_HEIGHT * min(em.k, KEY_COLUMNS))
+    height = len(lines) * max(LINE, MARK_HEIGHT * min(em.k, MOST_SPREAD_OUT))
     figure, (ax,) = panels(height=0.85 + max(height, 1), left=2.0)
     if isinstance(run, Compared):
         draws = {name: stored(run, "posterior", name) for name in em.family.dims}
@@ -75,7 +75,7 @@ def plot_profiles(run: Run, items: Sequence[str] | None = None) -> Figure:
             ax.hlines(heights, lower[:, k], upper[:, k], color=colour(k), alpha=0.45, lw=2.5)
     key = draw_profiles(ax, Alternative.of(em), lines)
     name_answers(ax, em, lines)
-    legend(figure, key, KEY_COLUMNS)
+    legend(figure, key)
     return figure
 
 
@@ -92,11 +92,12 @@ def _heights(n_lines: int, k: int) -> Array:
 
 def draw_profiles(ax: Axes, fit: Alternative, lines: list[tuple[int, int]]) -> dict[str, Artist]:
     """A mark for each component on each line. Returns their key."""
-    chances, key = _by_line(fit.mixture.family, fit.parameters, lines), {}
+    chances = _by_line(fit.mixture.family, fit.parameters, lines)
+    key: dict[str, Artist] = {}
     for k, heights in enumerate(_heights(len(lines), fit.mixture.k).T):
-        (key[str(k)],) = ax.plot(chances[:, k], heights, marker(k), color=colour(k))
+        (key[f"class {k}"],) = ax.plot(chances[:, k], heights, marker(k), color=colour(k))
     ax.set(xlabel="chance of the answer", xlim=(-0.05, 1.05), xticks=[0, 0.5, 1])
-    return dict(key)
+    return key
 
 
 def name_answers(ax: Axes, em: Fit, lines: list[tuple[int, int]]) -> None:
@@ -105,7 +106,9 @@ def name_answers(ax: Axes, em: Fit, lines: list[tuple[int, int]]) -> None:
     names = []
     for column, level in lines:
         item = em.data.columns[column]
-        answer = label(em.data.levels[item][level], LONGEST_LINE // 2)
+        answer = label(
+            em.data.levels[item][level], max(LONGEST_LINE // 2, LONGEST_LINE - len(item))
+        )
         names.append(f"{label(item, LONGEST_LINE - len(answer))}: {answer}")
     _name_lines(ax, names)
 

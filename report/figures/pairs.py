@@ -42,7 +42,9 @@ def pairs(run: Run, columns: list[int]) -> Figure:
     em, outcomes, side = fit_of(run), Outcomes.of(run), len(columns) - 1
     rows = em.mixture.product.subsample(POINTS, seed=0).values
     values, (labels, doubtful) = outcomes(rows), _labels(run, rows)
-    layers = _ellipse_layers(run) if has_ellipses(em.family, columns) else {}
+    layers = (
+        _ellipse_layers(run, 1.4 if side == 1 else 0.9) if has_ellipses(em.family, columns) else {}
+    )
 
     figure, axes = panels(side, side, height=3.4 if side == 1 else 3.9, gap=(0.12, 0.12))
     for place, ax in enumerate(axes):
@@ -56,7 +58,7 @@ def pairs(run: Run, columns: list[int]) -> Figure:
         if has_ellipses(em.family, pair):
             for layer in layers.values():
                 draw_ellipses(ax, layer.fits, pair, layer.style)
-        if across == down:
+        if place == 0:
             _number_components(ax, Alternative.of(em), pair, values[:, pair], labels)
         x_name, y_name = (label(outcomes.names[column], 36 // side) for column in pair)
         ax.set(xlabel=x_name, ylabel=y_name)
@@ -122,10 +124,10 @@ def _labels(run: Run, rows: Array) -> tuple[Indices, NDArray[np.bool_]]:
     return labels, gamma[np.arange(len(rows)), labels] < SURE
 
 
-def _ellipse_layers(run: Run) -> dict[str, Layer]:
+def _ellipse_layers(run: Run, linewidth: float) -> dict[str, Layer]:
     """By their names in the key."""
     em = fit_of(run)
-    own, bold = Alternative.of(em), {"linewidth": 1.4, "zorder": 3}
+    own, bold = Alternative.of(em), {"linewidth": linewidth, "zorder": 3}
     layers = {estimate_name(run): Layer([own], bold)}
     if isinstance(run, Compared):
         mean = {name: stored(run, "posterior", name).mean(axis=(0, 1)) for name in em.parameters}

@@ -52,11 +52,16 @@ FEW_VALUES = 15  # a column with fewer distinct ones has no smooth density
 UNSEEN = 1e-6  # a change in the log prior that no figure could show
 
 
-def checked_columns(run: Compared) -> list[int]:
-    """Any that `poor-fit` names, and then those that separate the components best."""
+def faulted_columns(run: Compared) -> list[int]:
+    """The numeric ones that `poor-fit` names: one, or two whose correlation is wrong."""
     outcomes, complaint = Outcomes.of(run), dict(run.findings).get("poor-fit", "")
-    named = [place for place in outcomes.numeric if repr(outcomes.names[place]) in complaint]
-    return sorted(list(dict.fromkeys(named + telling_columns(run, MOST_PANELS)))[:MOST_PANELS])
+    return [place for place in outcomes.numeric if repr(outcomes.names[place]) in complaint]
+
+
+def checked_columns(run: Compared) -> list[int]:
+    """Any that are faulted, and then those that separate the components best."""
+    wanted = dict.fromkeys(faulted_columns(run) + telling_columns(run, MOST_PANELS))
+    return sorted(list(wanted)[:MOST_PANELS])
 
 
 @styled()

@@ -21,7 +21,7 @@ from mixcheck.report.figures.memberships import along_one_column
 from mixcheck.report.figures.outcomes import CHECKED_ROWS, MOST_COLUMNS, Outcomes, telling_columns
 from mixcheck.report.figures.pairs import POINTS, has_ellipses
 from mixcheck.report.figures.parameters import shown_parameters
-from mixcheck.report.figures.predictive import checked_columns, prior_sensitivity
+from mixcheck.report.figures.predictive import checked_columns, faulted_columns, prior_sensitivity
 from mixcheck.report.figures.sampler import LEAST_BFMI, sampler_order
 from mixcheck.report.figures.search import LINEAR_UP_TO
 from mixcheck.report.groups import answers_of, groups_of
@@ -137,6 +137,7 @@ def _about_posterior(run: Compared) -> dict[str, Any]:
         "switched": float((sampler_order(run) != np.arange(run.em.k)).any(axis=-1).mean()),
         "recorded": list(run.idata["sample_stats"].data_vars),
         "checked_columns": checked_columns(run),
+        "faulted_columns": [run.em.data.columns[place] for place in faulted_columns(run)],
     }
 
 

@@ -15,7 +15,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findfont, fontManager, get_font
+from matplotlib.ft2font import LoadFlags
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 # Okabe and Ito's colours, with two of Paul Tol's in place of yellow and black.
@@ -28,6 +29,7 @@ WIDTH, TEXT_SIZE = 4.0, 9  # inches, points
 LETTER, DIGIT = 0.072, 0.08  # inches: roughly, their widths
 KEY_HANDLE, KEY_LINE = 0.42, 0.19  # inches: the width of a sample in a key, and a line's height
 FEWEST_TICKS = 3
+POINTS_AN_INCH = 72
 LONGEST_LABEL = 24
 MOST_DOTS = 600  # more become a bitmap, which keeps the page small
 CJK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
@@ -59,12 +61,28 @@ def marker(component: int) -> str:
     return MARKERS[component % len(MARKERS)]
 
 
-def label(name: str, longest: int = LONGEST_LABEL) -> str:
-    """A user's name for a figure: short, valid in XML, and never read as mathematics."""
-    name = "".join(letter if letter.isprintable() else " " for letter in name)
-    if len(name) > longest:
-        name = f"{name[: longest // 2]}…{name[-(longest // 2 - 1) :]}"
-    return name.replace("$", r"\$")
+@cache
+def _letter_width(letter: str) -> float:
+    """In ems. A letter that our font lacks is taken for a square one, as in Chinese."""
+    font = get_font(findfont("DejaVu Sans"))
+    if not (glyph := font.get_char_index(ord(letter))):
+        return 1.0
+    return font.load_glyph(glyph, LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
+
+
+def letters_wide(text: str) -> float:
+    """Its width, in average letters: a W is three times as wide as an i."""
+    return sum(map(_letter_width, text)) * TEXT_SIZE / POINTS_AN_INCH / LETTER
+
+
+def label(name: str, longest: float = LONGEST_LABEL) -> str:
+    """A user's name for a figure: at most so many letters wide, valid XML, and not mathematics."""
+    name = short = "".join(letter if letter.isprintable() else " " for letter in name)
+    kept = min(len(name), 2 * int(longest))  # few letters are under half as wide as the average
+    while letters_wide(short) > longest and kept > 1:
+        kept -= 1
+        short = f"{name[: ceil(kept / 2)]}…{name[len(name) - kept // 2 :]}"
+    return short.replace("$", r"\$")
 
 
 @cache
@@ -173,7 +191,7 @@ def tag(ax: Axes, component: int, x: float, y: float, lift: float = 8) -> None:
 
 def legend(figure: Figure, entries: Mapping[str, Artist], columns: int = 4) -> None:
     """A key along the top, where it hides nothing. The figure grows if it needs more lines."""
-    widths = [KEY_HANDLE + LETTER * len(name) for name in entries]
+    widths = [KEY_HANDLE + LETTER * letters_wide(name) for name in entries]
 
     def width_of_key(columns: int) -> float:
         return sum(column.max(initial=0) for column in np.array_split(widths, columns))

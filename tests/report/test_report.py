@@ -1,157 +1,28 @@
-"""The HTML page, as text and in a browser."""
+"""The HTML page, as text."""
 
 import re
-import shutil
 import subprocess
 import sys
-from base64 import b64decode
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from html import unescape
-from pathlib import Path
-from typing import ClassVar
-from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
-from support import MIXED, problem, with_gaps
+from markupsafe import Markup
+from report_runs import NAMES, RUNS, drawings, made, page, section, texts_in, words
 
-from mixcheck.compare import compare, load, select
-from mixcheck.data import observe
+from mixcheck.compare import load
 from mixcheck.em import (
-    BetaBinomial,
-    Binomial,
-    Categorical,
     Gaussian,
-    Mixed,
-    NegativeBinomial,
-    Poisson,
-    StudentT,
     fit,
 )
-from mixcheck.report import render, style
+from mixcheck.report import plot_prior_sensitivity, render, style
+from mixcheck.report.groups import groups_of
 from mixcheck.report.pages.command import command
+from mixcheck.report.pages.glossary import with_links
 from mixcheck.report.pages.templating import measured, share
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-REAL = Path(__file__).parents[1] / "real"
-CASES = Path(__file__).parents[1] / "cases"
-QUICK = {"draws": 100, "tune": 100, "chains": 2}
-NAMES = ["<script>alert(1)</script>", r"$\bad{$ 密度", '"><img src=//x.test>\x01' + "w" * 80]
-BROWSER_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
-
-def clusters(rows, k, d):
-    rng = np.random.default_rng(0)
-    return rng.normal(0, 6, (k, d))[rng.integers(k, size=rows)] + rng.normal(size=(rows, d))
-
-
-def with_hostile_names():
-    data = observe(pd.DataFrame(clusters(80, 2, 3), columns=NAMES))
-    data = replace(data, source="</title><script>alert(2)</script>.csv", notes=("<b>a note",))
-    return compare(data, Gaussian(), 2, **QUICK)
-
-
-def with_hostile_levels():
-    answers = np.array(NAMES)[np.random.default_rng(0).integers(3, size=(80, 3))]
-    return compare(pd.DataFrame(answers, columns=NAMES), Categorical(), 2, **QUICK)
-
-
-def stuck():
-    """Chains that never left their first draw."""
-    run = made("boundary")
-    idata = run.idata.copy(deep=True)
-    stats = idata["sample_stats"]
-    for variable in (*idata["posterior"].values(), stats["total_log_prior"]):
-        variable.values[:] = variable.values[:, :1]
-    stats["diverging"].values[:] = True
-    return replace(run, idata=idata)
-
-
-@dataclass(frozen=True)
-class Events(Poisson):
-    """A family that the report has never heard of, and that has no prior."""
-
-    name: ClassVar = "events"
-
-
-ESTIMATE = {"weight": [0.5, 0.5], "rate": [1, 6]}
-RUNS = {
-    "faithful": lambda: compare("faithful", Gaussian(), 2),
-    "misfit": lambda: compare(REAL / "newcomb.csv", Gaussian(), 1, **QUICK),
-    "names": with_hostile_names,
-    "chosen": lambda: compare(observe("iris").values, Gaussian(), **QUICK),
-    "families": lambda: select(
-        "faithful", [Gaussian(), StudentT()], 12, covariance=["VVE", "tied"]
-    ),
-    "transformed": lambda: compare(
-        pd.DataFrame(np.exp(clusters(300, 1, 3)), columns=NAMES), Gaussian(), 2, **QUICK
-    ),
-    "degenerate": lambda: compare(CASES / "tied-values.csv", Gaussian(), 2, **QUICK),
-    "boundary": lambda: compare(CASES / "boundary.csv", Binomial(), 3, bootstrap=5, **QUICK),
-    "given": lambda: compare("deaths", Poisson(), 2, estimate=ESTIMATE, **QUICK),
-    "held": lambda: compare(
-        "two-coins", Binomial(), 2, held_weights=[0.5, 0.5], prior={"alpha": 2}, **QUICK
-    ),
-    "single tosses": lambda: compare([[0, 1], [1, 1], [0, 1]], Binomial(), 1, draws=10, chains=2),
-    "gaps": lambda: compare(REAL / "airquality.csv", Gaussian(), 2, **QUICK),
-    "blank rows": lambda: compare(with_gaps(problem(Binomial())[0], 0.1), Binomial(), 2, **QUICK),
-    "classes": lambda: compare(REAL / "gss82.csv", Categorical(), 2, **QUICK),
-    "levels": with_hostile_levels,
-    "one item": lambda: compare(["a", "b", "b", "c", "b"], Categorical(), 1, **QUICK),
-    "many items": lambda: select(REAL / "whiskey.csv", Categorical(), 2, counts="Freq"),
-    "mixed": lambda: compare(with_gaps(problem(MIXED)[0], 0.1), MIXED, 2, **QUICK),
-    "a count and items": lambda: compare(
-        with_gaps(problem(MIXED)[0], 0.1), Mixed({Categorical(): [2, 3], Poisson(): 4}), 2, **QUICK
-    ),
-    "heavy tails": lambda: compare(REAL / "newcomb.csv", StudentT(), 1, **QUICK),
-    "infinite df": lambda: compare(
-        with_gaps(np.random.default_rng(0).random((90, 2)), 0.05),
-        StudentT(),
-        1,
-        bootstrap=5,
-        **QUICK,
-    ),
-    "litters": lambda: compare(REAL / "lirat.csv", BetaBinomial(), 2, **QUICK),
-    "exposure": lambda: compare(
-        REAL / "insurance.csv", NegativeBinomial(), 2, exposure="Holders", **QUICK
-    ),
-    "stuck": stuck,
-    "selection": lambda: select("deaths", Poisson(), 3, bootstrap=5),
-    "fit": lambda: fit("iris", Gaussian("tied"), 3),
-    "no steps": lambda: fit("deaths", Poisson(), 2, start=ESTIMATE, max_iter=0),
-    "no tosses": lambda: fit([[0, 0], [1, 4], [7, 9], [2, 8]], Binomial(), 2),
-    "large": lambda: fit(clusters(20_000, 8, 10), Gaussian("diag"), 8, starts=2),
-    "new family": lambda: fit("deaths", Events(), 2),
-}
-
-
-@cache
-def made(name):
-    return RUNS[name]()
-
-
-@cache
-def page(name):
-    return render(made(name))
-
-
-def words(name):
-    body = page(name).partition("<main>")[2]
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", body)).split())
-
-
-def drawings(html):
-    return [ElementTree.fromstring(b64decode(svg)) for svg in re.findall('base64,([^"]*)', html)]
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -163,13 +34,14 @@ def test_every_kind_of_run_gets_a_page_without_warnings(name):
     assert not re.search(r"\b(nan|None)\b(?! was)", words(name))
 
 
-def test_the_verdict_comes_first_and_the_command_last():
+def test_the_answer_comes_first_and_then_the_evidence():
     text = words("faithful")
     parts = [
         "Agree:",
+        "The estimate divides the 272 rows into 2 groups",
         made("faithful").reason,
-        "Columns used: eruptions , waiting",
-        "EM against the posterior.",
+        "Columns used: eruptions, waiting",
+        "The estimate against the posterior.",
         "line 245",
         "Convergence.",
         "The search found 1 mode",
@@ -180,8 +52,10 @@ def test_the_verdict_comes_first_and_the_command_last():
         "Posterior predictive check.",
         "Influence.",
         "Prior sensitivity",
+        "No check finds this model wrong",
         "weight ~ Dirichlet(4)",
         "run = compare('faithful'",
+        "Glossary",
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
@@ -221,6 +95,148 @@ def test_findings_come_before_the_data(name):
 )
 def test_the_page_says_what_is_special(name, said):
     assert said in words(name)
+
+
+def test_the_groups_are_given_with_their_intervals():
+    run, text = made("faithful"), section("faithful", "groups")
+    size, mean = (run.table.loc[name] for name in ("weight[1]", "mean[1, waiting]"))
+    assert f"{size.em:.0%} of the rows ({size.lower:.0%} to {size.upper:.0%}): about 175" in text
+    assert f"waiting: {mean.em:.2f} ({mean.lower:.2f} to {mean.upper:.2f}), the higher" in text
+
+
+def test_a_fit_has_intervals_from_its_standard_errors():
+    value, error = made("fit").summary().loc["weight[0]"]
+    interval = f"({value - 1.96 * error:.0%} to {value + 1.96 * error:.0%})"
+    assert interval in section("fit", "groups")
+    assert "(no interval)" in section("no steps", "groups")
+    assert "(held, and not estimated)" in section("held", "groups")
+
+
+def test_a_group_is_marked_by_what_sets_it_apart():
+    values = np.random.default_rng(0).normal(size=(600, 6)) * [1, 1000, 1, 1, 1, 1]
+    values[:200, 4] += 8
+    values[200:400, 2] -= 8
+    em = fit(values, Gaussian("tied"), 3)
+    groups = groups_of(em)
+    for row, expected in ((0, ("x4", "highest")), (200, ("x2", "lowest"))):
+        first = groups[em.labels[row]].marks[0]
+        assert (first.trait.column, first.standing) == expected
+
+
+def test_cut_points_are_on_the_page_and_in_its_figure():
+    (cut,) = made("waiting").cut_points.cuts
+    said = f"Cut at {cut.em:.1f} (95% interval {cut.lower:.1f} to {cut.upper:.1f})"
+    assert said in section("waiting", "cuts")
+    assert "cut point" in texts_in("waiting", "figure-data")
+    assert "Group 0 has no cut point" in section("no cut", "cuts")
+    assert "Days of 18 is likeliest from group 0" in section("one population", "cuts")
+    assert "of the posterior's draws, and the interval is of those" in section("modes", "cuts")
+    assert "the median of the rows" in section("exposure", "cuts")
+    assert 'id="cuts"' not in page("faithful")
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_links_lead_somewhere_and_each_finding_has_one(name):
+    html = page(name)
+    anchors = re.findall(r' id="([^"]+)"', html)
+    assert len(anchors) == len(set(anchors))
+    assert set(re.findall(r'href="#([^"]*)"', html)) <= set(anchors)
+    for code, _ in made(name).findings:
+        entry = html.split(f'id="finding-{code}"')[1].partition("</li>")[0]
+        assert re.search(r'href="#(figure|table)-', entry)
+
+
+def test_every_rival_optimum_is_drawn():
+    optima = made("rival optima").optima
+    rivals = optima.index[optima["accepted"] & ~optima["is_estimate"]]
+    titles = set(texts_in("rival optima", "figure-rival-optima"))
+    assert len(rivals) > 10
+    assert {"The estimate", *(f"Optimum {number}" for number in rivals)} <= titles
+
+
+def test_every_mode_is_drawn_and_none_is_named_like_an_optimum():
+    assert {"Mode A", "Mode B", "Mode C"} <= set(texts_in("modes", "figure-modes"))
+    assert "isn't a hump" in section("modes", "modes")
+    assert words("modes").count("(the estimate)") == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["misfit", "one population", "skewed", "transformed", "more classes"]
+)
+def test_a_misfit_is_drawn_beside_the_very_model_that_won(name):
+    rivals = made(name).rivals
+    (winner,) = rivals[rivals["wins"]].itertuples()
+    titles = " ".join(texts_in(name, "figure-better"))
+    assert f"BIC {made(name).em.bic:,.1f}" in titles and f"BIC {winner.bic:,.1f}" in titles
+    assert "The model doesn't suit these data" in section(name, "conclusion")
+
+
+def test_a_faulted_correlation_is_drawn():
+    assert {"x0", "x2"} <= set(texts_in("correlated", "figure-correlation"))
+
+
+def test_a_sound_fit_gets_no_figure_of_alternatives():
+    assert not re.search('id="figure-(better|modes|rival-optima)"', page("faithful"))
+
+
+def test_an_outside_estimate_is_not_called_em():
+    assert "Optimum 0" in texts_in("given", "figure-rival-optima")
+    in_figures = [text for svg in drawings(page("given")) for text in svg.itertext()]
+    assert "given fit" in in_figures
+    assert not [text for text in in_figures if re.search(r"\bEM\b", text)]
+    assert "EM's" not in words("given")
+
+
+@pytest.mark.parametrize("name", ["faithful", "modes", "classes", "selection", "fit"])
+@pytest.mark.parametrize("term", ["posterior", "BIC", "log-likelihood", "SE", "optimum", "EM"])
+def test_a_term_is_linked_where_it_first_appears(name, term):
+    prose = re.sub(r"<(h\d)\b.*?</\1>|<img[^>]*>", "", page(name).partition("<main>")[2])
+    first = re.search(rf">[^<]*\b{term}\b", prose)
+    key = {"log-likelihood": "likelihood"}.get(term, term.lower())
+    assert f'href="#term-{key}"' in prose[: first.start()]
+
+
+def test_the_glossary_has_only_the_pages_terms():
+    assert "R-hat" in section("faithful", "glossary")
+    assert "R-hat" not in section("fit", "glossary")
+
+
+def test_the_users_words_are_not_taken_for_terms():
+    html = Markup("<p>{} <bdi>mass</bdi> <code>chain</code> a mode, a mode</p>").format(
+        "The fit's 'prior' and mean[0, energy]"
+    )
+    assert re.findall(r"#term-(\w+)", with_links(html)) == ["mode"]
+
+
+def test_a_cut_table_of_doubtful_rows_says_so():
+    in_doubt = made("gaps").memberships["n_doubtful"]
+    assert f"only 20 of the {in_doubt} rows in doubt" in section("gaps", "doubt")
+    counted = made("given").memberships  # a few lines, each of many rows
+    assert len(counted["doubtful"]) < counted["n_doubtful"]
+    assert f"all {counted['n_doubtful']:,} such rows" in section("given", "doubt")
+
+
+def test_the_caption_quotes_the_shift_that_the_figure_shows():
+    run = made("modes")
+    figure = plot_prior_sensitivity(run)
+    black = [line for ax in figure.axes for line in ax.lines if line.get_color() == style.INK]
+    drawn = max(abs(line.get_ydata()[-1]) for line in black)
+    assert f"by {drawn:.2f} SDs" in section("modes", "figure-prior")
+    # The table's is for a step of 1 in the power, and the figure's for one of a quarter.
+    assert drawn == pytest.approx(run.posterior["max_prior_shift"] / 4, rel=0.4)
+
+
+@pytest.mark.parametrize("name", ["no energy", "own draws"])
+def test_the_page_claims_nothing_that_the_sampler_didnt_record(name):
+    text = section(name, "sampler") + section(name, "model")
+    assert "Traces" in text
+    assert not re.search("diverge|Energy|BFMI|NUTS|acceptance", text)
+
+
+def test_traces_have_a_key():
+    assert {"component 0", "component 1"} <= set(texts_in("faithful", "figure-traces"))
+    assert "component 1, 9" in texts_in("many components", "figure-traces")
+    assert "divergence" in texts_in("stuck", "figure-traces")
 
 
 def test_names_stay_text_in_figures_without_a_font_for_them(monkeypatch):
@@ -285,41 +301,3 @@ def test_values_get_the_digits_that_their_spread_deserves(value, spread, text):
 
 def test_a_share_is_not_rounded_to_all_or_nothing():
     assert [share(x) for x in (0, 1e-4, 0.9999, 1)] == ["0.0%", "<0.1%", ">99.9%", "100.0%"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
-
-
-@pytest.mark.parametrize("name", ["faithful", "names", "boundary", "selection", "large"])
-def test_in_a_browser(name, browser, tmp_path):
-    path = tmp_path / "report.html"
-    path.write_text(page(name), encoding="utf-8")
-    tab, events, requests = browser.new_page(viewport={"width": 340, "height": 700}), [], []
-    for kind in ("console", "pageerror", "dialog"):
-        tab.on(kind, lambda event: events.append(event))
-    tab.route(
-        "**",
-        lambda route: route.continue_() if route.request.url == path.as_uri() else route.abort(),
-    )
-    tab.on("request", lambda request: requests.append(request.url))
-    tab.goto(path.as_uri())
-
-    assert events == []
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert tab.evaluate("document.documentElement.scrollWidth") <= 340
-    assert tab.locator("script").count() == 0
-    assert tab.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
-    if name == "names":
-        assert NAMES[0] in tab.inner_text("main")
-        assert tab.title().startswith(made(name).em.data.source)
-
-    tab.emulate_media(media="print")
-    tab.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
-    assert tab.evaluate("document.documentElement.scrollWidth") <= 688

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from report_runs import made
 from scipy import stats
 from support import REAL
 
@@ -93,6 +94,40 @@ def test_traces_show_a_switch_before_relabelling_only(check):
     np.testing.assert_array_equal(before, [*weight[:150, 0], *weight[150:, 1]])
 
 
+def test_the_energy_plot_names_its_axes(check):
+    assert all(ax.get_xlabel() and ax.get_ylabel() for ax in report.plot_energy(check).axes)
+
+
+def test_influence_is_drawn_at_each_rows_own_line(tmp_path):
+    values = np.random.default_rng(0).normal(size=60).round(3)
+    values[[5, 17]] = values[40], 9  # a repeat, and an outlier that sorts last
+    np.savetxt(tmp_path / "rows.csv", values, header="x", comments="")
+    run = compare(tmp_path / "rows.csv", Gaussian(), 1, draws=500)
+    (ax,) = report.plot_loo(run).axes
+    lines, pareto_k = ax.collections[0].get_offsets().T
+    assert lines[pareto_k.argmax()] == 19  # after the header, and counting from 1
+    assert set(lines) == set(range(2, 62)) - {42}
+    assert ax.texts[0].get_text() == "19"
+
+
+def test_a_transformed_rival_is_drawn_in_the_datas_units():
+    run = made("skewed")
+    assert run.better_models[0].formulas == ["log('x0')"]
+    _, ax = report.plot_better_models(run).axes
+    (x, drawn), logs = ax.lines[-1].get_data(), np.log(run.em.data.values)
+    bar_width = np.diff(ax.patches[0].get_data().edges)[0]
+    expected = len(logs) * bar_width * stats.lognorm.pdf(x, logs.std(), scale=np.exp(logs.mean()))
+    np.testing.assert_allclose(drawn, expected, rtol=1e-3)
+
+
+def test_each_rival_optimum_is_drawn_with_its_own_ellipses():
+    run = made("rival optima")
+    _, ax = report.plot_rival_optima(run, [3]).axes
+    centres = [outline[:-1].mean(axis=0) for outline in ax.collections[0].get_segments()]
+    means = run.em.optima[3].parameters["mean"]
+    np.testing.assert_allclose(np.sort(centres, axis=0), np.sort(means, axis=0))
+
+
 def test_the_columns_shown_are_those_that_separate_the_components():
     values = np.random.default_rng(0).normal(size=(300, 6))
     values[:150, [1, 4]] += 8
@@ -119,6 +154,8 @@ def test_a_wrong_argument_says_what_is_needed(check):
         report.plot_parameters(check, ["sigma"])
     with pytest.raises(InputError, match="eruptions"):
         report.plot_data(check, ["height"])
+    with pytest.raises(InputError, match="numbers from 0 to 0"):
+        report.plot_modes(check, [1])
 
 
 def test_the_predictive_check_marks_a_count_that_never_occurred():

@@ -31,6 +31,9 @@ MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS, MOST_RIVALS = 6, 5, 3, 3
 MOST_COLUMNS, MOST_MODES, MOST_CUTS = 15, 6, 4
 MOST_ROWS, FEWER_ROWS = 20, 12  # of a table: one longer than the first is cut to the second
 MOST_WITH_ERRORS = 4  # components abreast
+COMPARED_COLUMNS = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper"]
+COMPARED_COLUMNS += ["z", "r_hat", "ess_bulk"]
+LESSER_COLUMNS = ["em_se", "map", "sd", "ess_bulk"]
 HEADINGS = {"em": "EM", "em_se": "SE", "map": "MAP", "sd": "SD", "lower": "2.5%", "upper": "97.5%"}
 HEADINGS |= {"r_hat": "R-hat", "ess_bulk": "ESS", "bootstrap_se": "boot SE", "best_em": "best EM"}
 HEADINGS |= {"pymc": "PyMC", "mcse": "MC error", "g_squared": "G²"}
@@ -218,17 +221,22 @@ def _interval_of(cut: "Cut") -> str:
     return f"{interval}, in {math.floor(100 * cut.share_of_draws)}% of draws"
 
 
+def _show_table(check: "Compared") -> None:
+    """A long one has long names too, so it loses columns as well as rows."""
+    table = check.table.filter(COMPARED_COLUMNS)
+    if len(table) > MOST_ROWS:
+        say(f"Of {len(table):,} parameters, the weights and the largest |z|. The run has them all.")
+        n_rows = min(max(FEWER_ROWS, check.em.k + 1), MOST_ROWS)
+        table = leading_rows(table, check.em, n_rows).drop(columns=LESSER_COLUMNS)
+    show_frame(table.rename(columns={"em": estimate_name(check)}))
+
+
 def show_comparison(check: "Compared") -> None:
     _show_data(check.em)
     if check.selection:
         _show_outcome(check.selection)
     _show_likelihood(check.em, "Given estimate" if check.given else "EM")
-    shown = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper", "z"]
-    table = check.table.filter([*shown, "r_hat", "ess_bulk"])
-    if len(table) > MOST_ROWS:
-        say(f"Of {len(table):,} parameters, the weights and the largest |z|. The run has them all.")
-        table = leading_rows(table, check.em, min(max(FEWER_ROWS, check.em.k + 1), MOST_ROWS))
-    show_frame(table.rename(columns={"em": estimate_name(check)}))
+    _show_table(check)
     _show_cut_points(check)
     _show_classes(check.em)
     sampler, rows = check.posterior, check.memberships

@@ -198,7 +198,7 @@ class _Column(NamedTuple):
         label = self.likeliest(own, middle[:, None])[:, 0]
         left = found._replace(high=middle, above=label)
         right = found._replace(low=middle, below=label)
-        both = _Crossings(*map(np.append, left, right))
+        both = _Crossings._make(np.concatenate(field) for field in zip(left, right, strict=True))
         return both.where(both.below != both.above)
 
 

@@ -20,12 +20,12 @@ from mixcheck.report.alternatives import (
 )
 from mixcheck.report.figures.draws import compared
 from mixcheck.report.figures.fitted import Histogram
-from mixcheck.report.figures.items import LINE, draw_profiles, name_answers
+from mixcheck.report.figures.items import LINE, LONGEST_LINE, draw_profiles, name_answers
 from mixcheck.report.figures.outcomes import RANKING_ROWS, Outcomes, some_rows
 from mixcheck.report.figures.pairs import draw_ellipses, draw_rows, has_ellipses
 from mixcheck.report.groups import answers_of
 from mixcheck.report.runs import Compared
-from mixcheck.report.style import KEY_LINE, label, legend, panels, styled, tag, ticks
+from mixcheck.report.style import KEY_LINE, WHOLE_LINE, label, legend, panels, styled, tag, ticks
 
 POINTS = 300  # data with over twice as many distinct rows are subsampled
 SIMULATED_ROWS = 30_000  # for each curve of counts
@@ -130,7 +130,7 @@ def _answers_apart(run: Compared, fits: list[Alternative]) -> list[tuple[int, in
     return sorted(answers[i] for i in np.argsort(-score, stable=True)[:MOST_ANSWERS])
 
 
-def _title(ax: Axes, fit: Alternative, longest: int) -> None:
+def _title(ax: Axes, fit: Alternative, longest: float) -> None:
     ax.set_title(f"{label(fit.title, longest)}\n{label(fit.detail, longest)}")
 
 
@@ -139,7 +139,7 @@ def _histograms(histogram: Histogram, fits: list[Alternative]) -> Figure:
     figure, axes = panels(len(fits), height=height, top=TITLE_ROOM, gap=(0, 0.55))
     for ax, fit in zip(axes, fits, strict=True):
         histogram.draw(ax, histogram.curves(fit, SIMULATED_ROWS))
-        _title(ax, fit, longest=38)
+        _title(ax, fit, WHOLE_LINE)
         ax.set_xlim(histogram.limits)
         ax.label_outer()
     return figure
@@ -161,7 +161,7 @@ def _profiles(run: Compared, fits: list[Alternative], answers: list[tuple[int, i
     for ax, fit in zip(axes, fits, strict=True):
         keys.append(draw_profiles(ax, fit, answers))
         name_answers(ax, run.em, answers)
-        _title(ax, fit, longest=24)
+        _title(ax, fit, LONGEST_LINE)
         ax.label_outer()
     legend(figure, max(keys, key=len))
     return figure
@@ -174,10 +174,10 @@ def _scatters(run: Compared, fits: list[Alternative], pair: list[int], across: i
     least, greatest = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     margin = MARGIN * (greatest - least)
     x_limits, y_limits = np.transpose([least - margin, greatest + margin])
-    x_name, y_name = (label(outcomes.names[column], 36 // across) for column in pair)
+    x_name, y_name = (label(outcomes.names[column], WHOLE_LINE / across) for column in pair)
 
     height = 0.5 + down * (TITLE_ROOM + (2.6 if across == 1 else 1.4))
-    figure, axes = panels(down, across, height=height, top=TITLE_ROOM, gap=(0.15, TITLE_ROOM))
+    figure, axes = panels(down, across, height=height, top=TITLE_ROOM, gap=(0.25, TITLE_ROOM))
     for place, (ax, fit) in enumerate(zip(axes, fits, strict=False)):
         labels = fit.responsibilities(rows).argmax(axis=1)
         draw_rows(ax, points, labels, panels_across=across)
@@ -185,7 +185,7 @@ def _scatters(run: Compared, fits: list[Alternative], pair: list[int], across: i
             draw_ellipses(ax, [fit], pair, {"linewidth": 1.2, "zorder": 3}, rows)
         if across == 1:
             _number_components(ax, points, labels)
-        _title(ax, fit, longest=38 // across)
+        _title(ax, fit, WHOLE_LINE / across)
         ax.set(xlim=x_limits, ylim=y_limits)
         # Ticks take most of the time to draw, so only the outer panels get them.
         if place + across >= len(fits):

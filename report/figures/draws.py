@@ -10,10 +10,7 @@ from mixcheck.data import Array, InputError
 from mixcheck.em import Mixture, Parameters
 from mixcheck.models.datatree import stored_draws
 from mixcheck.report.runs import Compared, Run
-from mixcheck.report.style import label
-
-SHORTEST_NAME = 6
-ONE_LINE = 38  # characters of a title across a whole figure
+from mixcheck.report.style import WHOLE_LINE, label, letters_wide
 
 
 def stored(run: Compared, group: str, name: str) -> np.ndarray:
@@ -37,14 +34,13 @@ class Entry(NamedTuple):
 
     def title(self, run: Compared, across: int = 1) -> str:
         """For one of so many panels abreast. In a narrow one it may take two lines."""
-        names, room = run.em.mixture.labels(self.parameter, self.places), ONE_LINE // across + 3
-        head = f"{label(self.parameter, room - 5)}[{self.component}"
+        names, room = run.em.mixture.labels(self.parameter, self.places), WHOLE_LINE / across + 3
+        head = f"{label(self.parameter, WHOLE_LINE / 2)}[{self.component}"
         if not names:
             return f"{head}]"
-        if across == 1:
-            room -= len(head) + 3
-        tail = ", ".join(label(name, max(room // len(names) - 1, SHORTEST_NAME)) for name in names)
-        fits_one_line = across == 1 or len(f"{head}, {tail}]") <= room
+        for_names = room - letters_wide(head) if across == 1 else room
+        tail = ", ".join(label(name, for_names / len(names) - 1) for name in names)
+        fits_one_line = across == 1 or letters_wide(f"{head}, {tail}]") <= room
         return f"{head}, {tail}]" if fits_one_line else f"{head},\n{tail}]"
 
 

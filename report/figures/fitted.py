@@ -30,6 +30,7 @@ from mixcheck.report.style import (
     GREY,
     INK,
     PALE,
+    WHOLE_LINE,
     colour,
     label,
     legend,
@@ -157,7 +158,7 @@ class Histogram(NamedTuple):
             ax.plot(x, curve, color=colour(k), linewidth=2.4, alpha=0.85)
             tag(ax, k, x[curve.argmax()], min(curve.max(), highest))
         (line,) = ax.plot(x, total, "-" if self.is_smooth else ".-", color=INK, linewidth=0.9)
-        name = label(outcomes.names[self.column], 36)
+        name = label(outcomes.names[self.column], WHOLE_LINE)
         ax.set(xlabel=name, ylabel="rows", ylim=(0, HEADROOM * highest))
         ax.xaxis.set_major_locator(ticks(5, integer=outcomes.is_whole(self.column)))
         return line

@@ -21,11 +21,13 @@ from mixcheck.report.groups import answers_of
 from mixcheck.report.runs import TAILS, Compared, Run, fit_of
 from mixcheck.report.style import (
     INK,
+    LETTER,
     PALE,
     SILVER,
     colour,
     label,
     legend,
+    letters_wide,
     marker,
     panels,
     styled,
@@ -36,7 +38,7 @@ MOST_LINES = 36  # of a profile
 MOST_CELLS, MOST_PAIRS = 12, 2  # of the predictive check
 DRAWS = 200
 LINE, MARK_HEIGHT = 0.24, 0.09  # inches
-LONGEST_LINE = 22  # characters of its name
+LONGEST_LINE = 23  # letters of its name
 MOST_SPREAD_OUT = 8  # components, whose marks a line grows to hold
 
 
@@ -67,7 +69,8 @@ def plot_profiles(run: Run, items: Sequence[str] | None = None) -> Figure:
     em = fit_of(run)
     lines = profile_lines(em, items)
     height = len(lines) * max(LINE, MARK_HEIGHT * min(em.k, MOST_SPREAD_OUT))
-    figure, (ax,) = panels(height=0.85 + max(height, 1), left=2.0)
+    left = 0.25 + LETTER * max(map(letters_wide, _answer_names(em, lines)))
+    figure, (ax,) = panels(height=0.85 + max(height, 1), left=left)
     if isinstance(run, Compared):
         draws = {name: stored(run, "posterior", name) for name in em.family.dims}
         lower, upper = np.quantile(_by_line(em.family, draws, lines), TAILS, axis=(1, 2))
@@ -103,14 +106,18 @@ def draw_profiles(ax: Axes, fit: Alternative, lines: list[tuple[int, int]]) -> d
 def name_answers(ax: Axes, em: Fit, lines: list[tuple[int, int]]) -> None:
     for line, ((before, _), (column, _)) in enumerate(pairwise(lines)):
         ax.axhline(line + 0.5, color=PALE if column == before else SILVER, linewidth=0.6)
+    _name_lines(ax, _answer_names(em, lines))
+
+
+def _answer_names(em: Fit, lines: list[tuple[int, int]]) -> list[str]:
     names = []
     for column, level in lines:
         item = em.data.columns[column]
         answer = label(
-            em.data.levels[item][level], max(LONGEST_LINE // 2, LONGEST_LINE - len(item))
+            em.data.levels[item][level], max(LONGEST_LINE // 2, LONGEST_LINE - letters_wide(item))
         )
-        names.append(f"{label(item, LONGEST_LINE - len(answer))}: {answer}")
-    _name_lines(ax, names)
+        names.append(f"{label(item, LONGEST_LINE - letters_wide(answer))}: {answer}")
+    return names
 
 
 def _name_lines(ax: Axes, names: list[str]) -> None:

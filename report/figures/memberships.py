@@ -14,6 +14,7 @@ from mixcheck.report.runs import TAILS, Compared, Run, estimate_name, fit_of
 from mixcheck.report.style import (
     INK,
     PALE,
+    WHOLE_LINE,
     colour,
     label,
     legend,
@@ -80,7 +81,7 @@ def _curves(ax: Axes, run: Run) -> dict[str, Artist]:
             band = np.quantile(drawn, TAILS, axis=1)
             ax.fill_between(x, *band, color=colour(k), alpha=0.2, linewidth=0)
             ax.plot(x, drawn.mean(axis=1), "--", color=colour(k))
-    ax.set(xlabel=label(em.data.columns[0], 36), ylabel="probability of each component")
+    ax.set(xlabel=label(em.data.columns[0], WHOLE_LINE), ylabel="probability of each component")
     ax.xaxis.set_major_locator(ticks(5, integer=whole))
     return {
         estimate_name(run): Line2D([], [], color=INK),

@@ -20,7 +20,17 @@ from mixcheck.report.alternatives import Alternative
 from mixcheck.report.figures.draws import stored
 from mixcheck.report.figures.outcomes import Outcomes
 from mixcheck.report.runs import Compared, Run, Transform, estimate_name, fit_of
-from mixcheck.report.style import INK, MOST_DOTS, colour, label, legend, marker, panels, tag
+from mixcheck.report.style import (
+    INK,
+    MOST_DOTS,
+    WHOLE_LINE,
+    colour,
+    label,
+    legend,
+    marker,
+    panels,
+    tag,
+)
 
 POINTS = 1500  # data with over twice as many distinct rows are subsampled
 DRAWS = 1000  # that say which rows are in doubt
@@ -42,11 +52,9 @@ def pairs(run: Run, columns: list[int]) -> Figure:
     em, outcomes, side = fit_of(run), Outcomes.of(run), len(columns) - 1
     rows = em.mixture.product.subsample(POINTS, seed=0).values
     values, (labels, doubtful) = outcomes(rows), _labels(run, rows)
-    layers = (
-        _ellipse_layers(run, 1.4 if side == 1 else 0.9) if has_ellipses(em.family, columns) else {}
-    )
+    layers = _ellipse_layers(run, side) if has_ellipses(em.family, columns) else {}
 
-    figure, axes = panels(side, side, height=3.4 if side == 1 else 3.9, gap=(0.12, 0.12))
+    figure, axes = panels(side, side, height=3.4 if side == 1 else 3.9, gap=(0.25, 0.15))
     for place, ax in enumerate(axes):
         down, across = divmod(place, side)
         if across > down:
@@ -60,7 +68,7 @@ def pairs(run: Run, columns: list[int]) -> Figure:
                 draw_ellipses(ax, layer.fits, pair, layer.style)
         if place == 0:
             _number_components(ax, Alternative.of(em), pair, values[:, pair], labels)
-        x_name, y_name = (label(outcomes.names[column], 36 // side) for column in pair)
+        x_name, y_name = (label(outcomes.names[column], WHOLE_LINE / side) for column in pair)
         ax.set(xlabel=x_name, ylabel=y_name)
         ax.label_outer()
 
@@ -104,7 +112,8 @@ def _number_components(
         else:
             outline = points[(labels == k) & ~np.isnan(points).any(axis=1)]
         if len(outline):
-            tag(ax, k, *outline[outline[:, 1].argmax()], lift=0)
+            x, y = outline[outline[:, 1].argmax()]
+            tag(ax, k, x, y, lift=0)
 
 
 def has_ellipses(family: Family, columns: list[int]) -> bool:
@@ -124,9 +133,10 @@ def _labels(run: Run, rows: Array) -> tuple[Indices, NDArray[np.bool_]]:
     return labels, gamma[np.arange(len(rows)), labels] < SURE
 
 
-def _ellipse_layers(run: Run, linewidth: float) -> dict[str, Layer]:
+def _ellipse_layers(run: Run, panels_across: int) -> dict[str, Layer]:
     """By their names in the key."""
     em = fit_of(run)
+    linewidth = 1.4 if panels_across == 1 else 0.9
     own, bold = Alternative.of(em), {"linewidth": linewidth, "zorder": 3}
     layers = {estimate_name(run): Layer([own], bold)}
     if isinstance(run, Compared):

@@ -37,6 +37,7 @@ from mixcheck.report.style import (
     GREY,
     INK,
     SILVER,
+    WHOLE_LINE,
     ignoring,
     label,
     legend,
@@ -91,7 +92,8 @@ def plot_predictive(run: Compared) -> Figure:
     )
     if whole:  # which ArviZ tells by the type
         observed, replicas = observed.astype(np.int64), replicas.astype(np.int64)
-    lumpy = whole or min(len(np.unique(column)) for column in observed.T) < FEW_VALUES
+    has_few_values = min(len(np.unique(column)) for column in observed.T) < FEW_VALUES
+    lumpy = whole or has_few_values or run.em.mixture.product.spike  # which smoothing would hide
     figure, axes = stacked([""] * len(columns), top=0.35)
     for i, ax in enumerate(axes):
         data = tree(
@@ -99,7 +101,7 @@ def plot_predictive(run: Compared) -> Figure:
             observed_data=dataset("y", observed[:, i], ["row"]),
         )
         key = _rootogram(data, ax) if countable else _curves(data, ax, "ecdf" if lumpy else "kde")
-        ax.set_xlabel(label(outcomes.names[columns[i]], 36))
+        ax.set_xlabel(label(outcomes.names[columns[i]], WHOLE_LINE))
         ax.xaxis.set_major_locator(ticks(5, integer=whole))
     legend(figure, key)
     return figure

@@ -27,6 +27,7 @@ from mixcheck.report.style import (
     COLOURS,
     GREY,
     INK,
+    WHOLE_LINE,
     colour,
     ignoring,
     label,
@@ -94,7 +95,7 @@ def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
         ax.set_xlim(0, n_chains * length)
         ax.tick_params(axis="x", length=0)
     axes[-1].set_xlabel(f"chains of {length:,} draws, {stage} relabelling")
-    legend(figure, _trace_key(run.em.k, diverging.any()))
+    legend(figure, _trace_key(run.em.k, bool(diverging.any())))
     return figure
 
 
@@ -119,7 +120,7 @@ def _traces(run: Compared) -> dict[str, Array]:
         apart = np.where(estimated, between / (within + TINY), -1)
         places: tuple = np.unravel_index(apart.argmax(), apart.shape)
         location = location[(..., *places)]
-        title = label(f"{title} of {', '.join(em.mixture.labels(title, places))}", 38)
+        title = label(f"{title} of {', '.join(em.mixture.labels(title, places))}", WHOLE_LINE)
     if not em.mixture.has_free_weights:
         return {title: location}
     return {"weight": stored(run, "posterior", "weight"), title: location}

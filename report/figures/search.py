@@ -16,6 +16,7 @@ from mixcheck.report.style import (
     PALE,
     label,
     legend,
+    letters_wide,
     log_axis,
     panels,
     styled,
@@ -144,7 +145,9 @@ def _plot_grid(run: Selected) -> Figure:
     n_models, n_ks = behind.shape
     height = 0.65 + ROW_HEIGHT * n_models
     names = [label(name, 20) for name in behind.index]
-    figure, (ax,) = panels(height=height, left=0.1 + LETTER * max(map(len, names)), top=0.1)
+    figure, (ax,) = panels(
+        height=height, left=0.15 + LETTER * max(map(letters_wide, names)), top=0.1
+    )
     shade = np.log1p(behind.to_numpy(float).clip(0, FAR_BEHIND)) / np.log1p(FAR_BEHIND)
     ax.pcolormesh(shade, cmap="Blues_r", vmin=0, vmax=1.05, edgecolors="white", linewidth=0.5)
     for (row, column), bic in np.ndenumerate(behind.to_numpy(float)):

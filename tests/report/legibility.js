@@ -34,9 +34,9 @@ async (leastPixels) => {
       const { left, right, top, bottom, width, height } = element.getBoundingClientRect();
       const isUpright = /rotate\(-90/.test(element.getAttribute("transform"));
       const [x, y] = isUpright ? [SPARE_HEIGHT * width, 0] : [0, SPARE_HEIGHT * height];
-      const box = { text, left: left + x + SLACK, right: right - x - SLACK, top: top + y, bottom: bottom - y };
+      const box = { text, left: left + x, right: right - x, top: top + y, bottom: bottom - y };
       if (size < leastPixels) faults.push(`${size.toFixed(1)} px in "${image.alt}": ${text}`);
-      if (box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > frame.bottom)
+      if (box.left < frame.left - SLACK || box.right > frame.right + SLACK || box.top < frame.top || box.bottom > frame.bottom)
         faults.push(`cut off in "${image.alt}": ${text}`);
       // Ticks, titles and keys must keep apart. Numbers on the data lie wherever the data put them.
       if (element.parentNode.querySelector("[id^=patch]")) continue;

@@ -107,6 +107,7 @@ def plot_predictive(run: Compared) -> Figure:
     return figure
 
 
+@ignoring("Found chain dimension")  # ArviZ 1.3 misreads its own table when there are few counts
 def _rootogram(data: xr.DataTree, ax: Axes) -> dict[str, Artist]:
     azp.plot_ppc_rootogram(
         data,

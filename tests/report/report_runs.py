@@ -111,6 +111,7 @@ RUNS = {
         "deaths", Poisson(), 2, start={"weight": [0.01, 0.99], "rate": [2, 2.2]}, max_iter=0
     ),
     "many components": lambda: compare(clusters(400, 10, 2) * 1e3, Gaussian("tied"), 10, **QUICK),
+    "two trials": lambda: compare(CASES / "two-trials.csv", Binomial(), 2, **QUICK),
     "misfit": lambda: compare(REAL / "newcomb.csv", Gaussian(), 1, **QUICK),
     "names": with_hostile_names,
     "chosen": lambda: compare(observe("iris").values, Gaussian(), **QUICK),

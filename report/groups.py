@@ -81,7 +81,7 @@ class Mark(NamedTuple):
     trait: Trait
     amount: Amount
     overall: float
-    standing: str  # "highest" or "lowest", if its interval is clear of the other groups' values
+    standing: str  # "highest" or "lowest", if its interval is clear of the other groups'
 
 
 class Group(NamedTuple):
@@ -187,11 +187,10 @@ def _amounts(run: Run, trait: Trait) -> list[Amount]:
 
 
 def _mark(run: Run, trait: Trait, component: int) -> Mark:
-    em = fit_of(run)
-    amount, others = _amounts(run, trait)[component], np.delete(trait.values(em), component)
-    standing = ""
-    if len(others) and np.nanmin(amount) > others.max():
+    others = _amounts(run, trait)
+    amount, standing = others.pop(component), ""
+    if others and np.nanmin(amount) > np.nanmax(others):
         standing = "highest"
-    elif len(others) and np.nanmax(amount) < others.min():
+    elif others and np.nanmax(amount) < np.nanmin(others):
         standing = "lowest"
-    return Mark(trait, amount, trait.overall(em), standing)
+    return Mark(trait, amount, trait.overall(fit_of(run)), standing)

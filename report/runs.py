@@ -138,6 +138,16 @@ def is_given(run: Run) -> bool:
     return isinstance(run, Compared) and run.given
 
 
+def is_gibbs(run: Compared) -> bool:
+    """Whether the fast sampler's draws are by Gibbs sweeps, and not by NUTS."""
+    return "sweeps" in run.posterior
+
+
+def divergences_of(run: Compared) -> int | None:
+    """None if they weren't recorded, or if the sampler follows no path that could diverge."""
+    return None if is_gibbs(run) else run.posterior["divergences"]
+
+
 def estimate_name(run: Run) -> str:
     """What keys and headings call the estimate. One made elsewhere may owe nothing to EM."""
     return "given fit" if is_given(run) else "EM"

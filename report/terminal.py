@@ -12,7 +12,7 @@ from rich.text import Text
 
 from mixcheck.data.names import first_few
 from mixcheck.report.groups import WEIGHT, Trait, telling_traits
-from mixcheck.report.runs import estimate_name, leading_rows, rows_of
+from mixcheck.report.runs import divergences_of, estimate_name, is_gibbs, leading_rows, rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +30,8 @@ VERDICT_STYLES = {
 MOST_OPTIMA, MOST_DOUBTFUL, MOST_PAIRS, MOST_RIVALS = 6, 5, 3, 3
 MOST_COLUMNS, MOST_MODES, MOST_CUTS = 15, 6, 4
 MOST_ROWS, FEWER_ROWS = 20, 12  # of a table: one longer than the first is cut to the second
+MOST_TRAITS, MOST_FURTHEST = 3, 3  # rows, in place of a comparison's long table
+UNLIMITED = 10_000  # letters a line
 MOST_WITH_ERRORS = 4  # components abreast
 COMPARED_COLUMNS = ["em", "em_se", "bootstrap_se", "best_em", "map", "mean", "sd", "lower", "upper"]
 COMPARED_COLUMNS += ["z", "r_hat", "ess_bulk"]
@@ -60,20 +62,31 @@ def _cell(value: Any, column: str) -> str:
     return printable(value)
 
 
-def show_rows(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-    """A table that is never cut short: on a narrow terminal its lines run on."""
+def _table(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> Table:
     names, table = list(columns), Table(box=None, pad_edge=False, padding=(0, 1))
     for place, name in enumerate(names):
         heading = Text(HEADINGS.get(name, printable(name)))
         table.add_column(heading, justify="right" if place else "left", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(_cell(value, name)) for value, name in zip(row, names, strict=True)))
-    Console(width=10_000).print("", table, "", sep="\n")
+    return table
+
+
+def show_rows(columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """A table that is never cut short: on a narrow terminal its lines run on."""
+    Console(width=UNLIMITED).print("", _table(columns, rows), "", sep="\n")
 
 
 def show_frame(frame: "pd.DataFrame") -> None:
     flat = frame.reset_index().to_dict("split")
     show_rows(flat["columns"], flat["data"])
+
+
+def _would_wrap(frame: "pd.DataFrame") -> bool:
+    """In the user's window. A file or a pipe has none."""
+    window, flat = Console(), frame.reset_index().to_dict("split")
+    width = Console(width=UNLIMITED).measure(_table(flat["columns"], flat["data"])).maximum
+    return window.is_terminal and width > window.width
 
 
 def _show_data(em: "Fit", with_k: bool = True) -> None:
@@ -164,9 +177,8 @@ def _show_parameters(em: "Fit") -> None:
     _show_profiles(em, with_errors=em.errors_are_cheap)
 
 
-def _show_digest(em: "Fit") -> None:
-    """In place of too many parameters: a column for each component."""
-    with_errors = em.errors_are_cheap and em.k <= MOST_WITH_ERRORS
+def _show_traits(em: "Fit", traits: list[Trait], with_errors: bool) -> None:
+    """A column for each component."""
 
     def row(trait: Trait) -> list[str]:
         cells = [f"{value:.4g}" for value in trait.values(em)]
@@ -178,12 +190,17 @@ def _show_digest(em: "Fit") -> None:
         answer = "" if trait.level is None else f" is {trait.level}"
         return [f"{trait.words} {trait.column}{answer}", *cells]
 
+    show_rows(["component", *map(str, range(em.k))], map(row, traits))
+
+
+def _show_digest(em: "Fit") -> None:
+    """In place of too many parameters."""
+    with_errors = em.errors_are_cheap and em.k <= MOST_WITH_ERRORS
     say(
         f"Of {len(em.mixture.names):,} parameters, those that tell the components apart best"
         f"{', ± their SEs' if with_errors else ''}. The run has them all."
     )
-    traits = [WEIGHT, *telling_traits(em)][:FEWER_ROWS]
-    show_rows(["component", *map(str, range(em.k))], map(row, traits))
+    _show_traits(em, [WEIGHT, *telling_traits(em)][:FEWER_ROWS], with_errors)
 
 
 def show_fit(em: "Fit") -> None:
@@ -223,12 +240,43 @@ def _interval_of(cut: "Cut") -> str:
 
 def _show_table(check: "Compared") -> None:
     """A long one has long names too, so it loses columns as well as rows."""
-    table = check.table.filter(COMPARED_COLUMNS)
-    if len(table) > MOST_ROWS:
+    em = check.em
+    table = check.table.filter(COMPARED_COLUMNS).rename(columns={"em": estimate_name(check)})
+    is_long = len(table) > MOST_ROWS
+    if is_long:
+        if em.k > 1:
+            _show_traits(em, telling_traits(em)[:MOST_TRAITS], with_errors=False)
         say(f"Of {len(table):,} parameters, the weights and the largest |z|. The run has them all.")
-        n_rows = min(max(FEWER_ROWS, check.em.k + 1), MOST_ROWS)
-        table = leading_rows(table, check.em, n_rows).drop(columns=LESSER_COLUMNS)
-    show_frame(table.rename(columns={"em": estimate_name(check)}))
+        table = leading_rows(table, em, min(em.k + MOST_FURTHEST, MOST_ROWS))
+    show_frame(table.drop(columns=LESSER_COLUMNS) if is_long or _would_wrap(table) else table)
+
+
+def _show_sampler(check: "Compared") -> None:
+    health, divergences = check.posterior, divergences_of(check)
+    name = f"{health['sampler']}, Gibbs" if is_gibbs(check) else health["sampler"]
+    say(
+        f"Sampler ({name}): {health['chains']} × {health['draws']:,} draws, R-hat "
+        f"{health['max_r_hat_before']:.3f} before relabelling and {health['max_r_hat']:.3f} "
+        f"after, ESS from {health['min_ess_bulk']:,.0f}",
+        "" if divergences is None else f", {divergences} divergences",
+    )
+    if health["max_prior_shift"] is not None:
+        say(f"Prior: doubling it would move means by up to {health['max_prior_shift']:.2f} SDs")
+
+
+def _show_modes(check: "Compared") -> None:
+    if len(check.modes) == 1 or check.modes["mass"].isna().any():
+        return
+    masses = zip(check.modes["mass"], check.modes["sampled"], strict=True)
+    listed = [f"{mass:.2g}" if sampled else f"{mass:.2g} (left out)" for mass, sampled in masses]
+    say(f"Posterior modes, by mass: {first_few(listed, MOST_MODES)}")
+
+
+def _show_doubt(check: "Compared") -> None:
+    rows = check.memberships
+    doubtful = [row["row"] for row in rows["doubtful"][:MOST_DOUBTFUL]]
+    worst = f", above all {check.em.data.where(doubtful)}" if doubtful else ""
+    say(f"Rows: {rows['same_label']:.1%} labelled alike; {rows['n_doubtful']:,} in doubt{worst}")
 
 
 def show_comparison(check: "Compared") -> None:
@@ -239,28 +287,13 @@ def show_comparison(check: "Compared") -> None:
     _show_table(check)
     _show_cut_points(check)
     _show_classes(check.em)
-    sampler, rows = check.posterior, check.memberships
-    say(
-        f"Sampler ({sampler['sampler']}): {sampler['chains']} × {sampler['draws']:,} draws, R-hat "
-        f"{sampler['max_r_hat_before']:.3f} before relabelling and {sampler['max_r_hat']:.3f} "
-        f"after, ESS from {sampler['min_ess_bulk']:,.0f}",
-        "" if sampler["divergences"] is None else f", {sampler['divergences']} divergences",
-    )
-    if sampler["max_prior_shift"] is not None:
-        say(f"Prior: doubling it would move means by up to {sampler['max_prior_shift']:.2f} SDs")
+    _show_sampler(check)
     _show_optima(check.em, check.optima["accepted"].tolist())
-    if len(check.modes) > 1 and check.modes["mass"].notna().all():
-        masses = zip(check.modes["mass"], check.modes["sampled"], strict=True)
-        listed = [
-            f"{mass:.2g}" if sampled else f"{mass:.2g} (left out)" for mass, sampled in masses
-        ]
-        say(f"Posterior modes, by mass: {first_few(listed, MOST_MODES)}")
+    _show_modes(check)
     _show_rivals(check)
-    for sentence in sampler["unknowns"]:
+    for sentence in check.posterior["unknowns"]:
         say(sentence)
-    doubtful = [row["row"] for row in rows["doubtful"][:MOST_DOUBTFUL]]
-    worst = f", above all {check.em.data.where(doubtful)}" if doubtful else ""
-    say(f"Rows: {rows['same_label']:.1%} labelled alike; {rows['n_doubtful']:,} in doubt{worst}")
+    _show_doubt(check)
     say()
     _show_findings(check.findings)
     say("Verdict: ", (check.verdict, VERDICT_STYLES[check.verdict]), f". {check.reason}")

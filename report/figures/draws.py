@@ -33,15 +33,18 @@ class Entry(NamedTuple):
         return stored(run, "posterior", self.parameter)[place]
 
     def title(self, run: Compared, across: int = 1) -> str:
-        """For one of so many panels abreast. In a narrow one it may take two lines."""
+        """For one of so many panels abreast. In a narrow one, names move to further lines."""
         names, room = run.em.mixture.labels(self.parameter, self.places), WHOLE_LINE / across + 3
-        head = f"{label(self.parameter, WHOLE_LINE / 2)}[{self.component}"
-        if not names:
-            return f"{head}]"
-        for_names = room - letters_wide(head) if across == 1 else room
-        tail = ", ".join(label(name, for_names / len(names) - 1) for name in names)
-        fits_one_line = across == 1 or letters_wide(f"{head}, {tail}]") <= room
-        return f"{head}, {tail}]" if fits_one_line else f"{head},\n{tail}]"
+        lines = [f"{label(self.parameter, WHOLE_LINE / 2)}[{self.component}"]
+        for_a_name = room - 1
+        if across == 1 and names:
+            for_a_name = (room - letters_wide(lines[0])) / len(names) - 1
+        for name in (label(name, for_a_name) for name in names):
+            if across == 1 or letters_wide(f"{lines[-1]}, {name}]") <= room:
+                lines[-1] += f", {name}"
+            else:
+                lines.append(name)
+        return ",\n".join(lines) + "]"
 
 
 def entries(mixture: Mixture) -> list[Entry]:

@@ -96,11 +96,15 @@ def plot_loo(run: Compared, scores: Loo | None = None) -> Figure:
 
 
 def _name_points(ax: Axes, points: Array) -> None:
-    """Each by its place on the x axis, unless that would cover the name of an earlier one."""
+    """Each by its place on the x axis, unless that would cover the name of an earlier one.
+
+    A name goes beside its dot, towards the middle: neighbouring rows often lie one above another.
+    """
     spans, written = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1), np.empty((0, 2))
     for point in points:
         name = f"{point[0]:.0f}"
-        room = spans * [NAME_WIDTH * len(name), NAME_HEIGHT]
+        room = spans * [2 * NAME_WIDTH * len(name), NAME_HEIGHT]
         if not (abs(written - point) < room).all(axis=1).any():
-            ax.annotate(name, point, xytext=(0, 4), textcoords="offset points", ha="center")
+            offset, side = (4, "left") if point[0] < np.mean(ax.get_xlim()) else (-4, "right")
+            ax.annotate(name, point, (offset, 0), textcoords="offset points", ha=side, va="center")
             written = np.vstack([written, point])

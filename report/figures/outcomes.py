@@ -30,7 +30,7 @@ class Outcomes(NamedTuple):
         family, names = em.family, em.data.responses
         for role, values in family.split(em.mixture.rows.values).given.items():
             if len(names) == 1 and np.ptp(values) and values.min() >= 0:
-                return cls(family, (f"{names[0]} / {role}",), per=role)
+                return cls(family, (" / ".join(em.data.columns),), per=role)
         return cls(family, names, per=None)
 
     @property

@@ -15,6 +15,7 @@ from mixcheck.report.style import GREY, INK, colour, legend, panels, styled, tic
 MOST_PANELS = 12
 TAIL = 0.002  # of the draws, left out on each side
 FEWEST_BARS, MOST_BARS = 5, 40
+TITLE_LINE = 0.15  # inches
 # Heights in a panel, whose histogram reaches from 0 to 1.
 TOP, POSTERIOR_BAR, ESTIMATE_BAR, BOTTOM = 1.05, -0.16, -0.4, -0.58
 
@@ -38,12 +39,20 @@ def plot_parameters(run: Compared, names: Sequence[str] | None = None) -> Figure
     chosen = shown_parameters(compared(run), names)
     across = min(len(chosen), 2)
     down = ceil(len(chosen) / across)
+    titles = [entry.title(run, across) for entry in chosen]
+    title_room = TITLE_LINE * max(len(title.splitlines()) for title in titles)
     figure, axes = panels(
-        down, across, height=0.3 + 1.6 * down, left=0.25, top=0.68, bottom=0.42, gap=(0.4, 0.8)
+        down,
+        across,
+        height=0.3 + (1.3 + title_room) * down,
+        left=0.25,
+        top=0.38 + title_room,
+        bottom=0.42,
+        gap=(0.4, 0.5 + title_room),
     )
-    for ax, entry in zip(axes, chosen, strict=False):
+    for ax, entry, title in zip(axes, chosen, titles, strict=False):
         _panel(ax, run, entry)
-        ax.set_title(entry.title(run, across))
+        ax.set_title(title)
     for spare in axes[len(chosen) :]:
         spare.remove()
     key = {

@@ -1,5 +1,6 @@
 """The command, or the Python, that makes a run again."""
 
+import re
 from itertools import groupby
 
 import numpy as np
@@ -8,7 +9,8 @@ import mixcheck.em
 from mixcheck.data import Observations, observe
 from mixcheck.data.examples import example_named
 from mixcheck.models import prior_for
-from mixcheck.report.runs import Compared, Run, Selected, fit_of
+from mixcheck.models.posterior import DRAWS, TARGET_ACCEPT, TUNE
+from mixcheck.report.runs import Compared, Run, Selected, fit_of, is_gibbs, is_given
 
 SAMPLER_SETTINGS = ("draws", "tune", "chains", "target_accept")
 
@@ -29,16 +31,15 @@ def _python(run: Run) -> str:
     # A file may have moved or changed, and an array had no name, but a run's folder has its rows.
     data = repr(em.data.source) if _is_example(em.data) else f"{saved}.data"
     families = run.families if isinstance(run, Selected) else [em.family]
-    arguments = [data, repr(families if len(families) > 1 else em.family)]
+    arguments = [data, _model(run)]
     arguments += [f"{name}={value!r}" for name, value in _options(run).items()]
-    given = isinstance(run, Compared) and run.given
-    if given:
+    if is_given(run):
         arguments.append(f"estimate={saved}")
     has_own_draws = isinstance(run, Compared) and run.prior is None
     if has_own_draws:  # the user's model can't be saved, but its draws are
         arguments.append("idata=saved.idata")
 
-    loads = given or has_own_draws or data.startswith(saved)
+    loads = is_given(run) or has_own_draws or data.startswith(saved)
     imports = [(f"mixcheck.{module}", function)]
     for kind in {*map(type, families), *(type(p.family) for f in families for p in f.parts)}:
         home = "mixcheck.em" if kind.__name__ in mixcheck.em.__all__ else kind.__module__
@@ -55,9 +56,18 @@ def _python(run: Run) -> str:
     return "\n".join(lines)
 
 
+def _model(run: Run) -> str:
+    family = repr(fit_of(run).family)
+    if isinstance(run, Selected) and len(run.families) > 1:
+        return repr(run.families)
+    if isinstance(run, Compared) and run.selection and len(run.selection.families) > 1:
+        return re.sub(r"\(covariance='\w+'\)", "()", family)  # for BIC to choose again
+    return family
+
+
 def _options(run: Run) -> dict[str, object]:
     em = fit_of(run)
-    options: dict[str, object] = {"k": em.k}
+    options: dict[str, object] = {} if isinstance(run, Compared) and run.selection else {"k": em.k}
     if em.mixture.held_weights is not None:
         options["held_weights"] = em.mixture.held_weights.tolist()
     if isinstance(run, Selected):
@@ -70,10 +80,28 @@ def _options(run: Run) -> dict[str, object]:
         changed = {name: v for name, v in run.prior.numbers.items() if v != usual.get(name)}
         options |= {"prior": changed} if changed else {}
         options |= {"sampler": "pymc"} if run.posterior["sampler"] == "pymc" else {}
-        options |= {name: run.posterior[name] for name in SAMPLER_SETTINGS}
+        options |= _sampler_options(run)
     if em.effort != 1:
         options["effort"] = em.effort
     return options | {"seed": em.seed}
+
+
+def _sampler_options(run: Compared) -> dict[str, object]:
+    """What to ask for, to get the same draws. A run records only the settings that they had.
+
+    `draws` asks for a single try with no budget, and `target_accept` asks for NUTS. So neither may
+    be given where the budget shaped the draws, or chose the Gibbs sampler.
+    """
+    used = run.posterior
+    options = {name: used[name] for name in SAMPLER_SETTINGS if used[name] is not None}
+    if used["rounds"] == 1:
+        if used["healthy"] and used["draws"] == DRAWS:
+            del options["draws"]
+    elif is_gibbs(run) or used["tune"] == TUNE:  # a retry of NUTS tunes for longer
+        del options["draws"]
+        if used["target_accept"] == TARGET_ACCEPT:
+            del options["target_accept"]
+    return options
 
 
 def _is_example(data: Observations) -> bool:

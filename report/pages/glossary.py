@@ -37,7 +37,7 @@ def _terms() -> list[Term]:
 def _any_term() -> re.Pattern[str]:
     """Each is a group, named by its key. Of two that start alike, the earlier in the file wins."""
     each = "|".join(f"(?P<{term.key}>{term.pattern})" for term in _terms())
-    return re.compile(rf"{QUOTED}|(?<![\w-])(?:{each})(?![\w-])")
+    return re.compile(rf"{QUOTED}|(?<![\w-])(?:{each})(?![\w\[-])")
 
 
 def with_links(html: Markup) -> Markup:

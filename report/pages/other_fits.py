@@ -85,6 +85,15 @@ def _about_modes(run: Compared) -> dict[str, Any]:
 
 
 def _about_better_models(run: Compared) -> dict[str, Any]:
-    if not run.better_models:
-        return {"better_figures": []}
-    return {"better_figures": side_by_side(run, better_beside_estimate(run), most_a_figure=1)}
+    em, rivals = run.em, run.rivals
+    best_bic = em.bic
+    if run.given:  # rivals are held against our own best fit
+        best_bic += 2 * (em.log_likelihood - em.optima[0].log_likelihood)
+    is_smaller = (rivals["model"] == em.family.label) & (rivals["k"] < em.k)
+    is_smaller &= ~rivals["transforms"].astype(bool)
+    fits = better_beside_estimate(run)
+    return {
+        "best_bic": best_bic,
+        "smaller_scores_better": (rivals["bic"][is_smaller] < best_bic).any(),
+        "better_figures": side_by_side(run, fits, most_a_figure=1) if run.better_models else [],
+    }

@@ -58,16 +58,6 @@ def stuck():
     return replace(run, idata=idata)
 
 
-def without_nuts():
-    """As a sampler leaves it that has no energy, step size or divergences."""
-    run = made("waiting")
-    idata = run.idata.copy()
-    kept = ["total_log_likelihood", "total_log_prior", "sampler_label"]
-    idata["sample_stats"] = idata["sample_stats"].to_dataset()[kept]
-    changes = {"sampler": "gibbs", "divergences": None, "target_accept": None}
-    return replace(run, idata=idata, posterior=run.posterior | changes)
-
-
 def with_own_draws():
     draws = made("waiting").idata["posterior"]
     arrays = {name: values.values for name, values in draws.items()}
@@ -99,14 +89,14 @@ RUNS = {
     "faithful": lambda: compare("faithful", Gaussian(), 2),
     "waiting": lambda: compare("faithful", Gaussian(), 2, columns=["waiting"], **QUICK),
     "iris": lambda: compare("iris", Gaussian(), 3, **QUICK),
-    "rival optima": lambda: compare("watermelon", Gaussian(), 3, draws=1000),
-    "modes": lambda: compare("galaxies", Gaussian(), 3, draws=500),
+    "rival optima": lambda: compare("watermelon", Gaussian(), 3),
+    "modes": lambda: compare("galaxies", Gaussian(), 3),
     "one population": lambda: compare(REAL / "quine.csv", Poisson(), 2, **QUICK),
     "skewed": lambda: compare(np.exp(clusters(300, 1, 1)), Gaussian(), 2, **QUICK),
     "more classes": three_classes_as_two,
     "correlated": correlated_as_independent,
-    "no energy": without_nuts,
     "own draws": with_own_draws,
+    "litters": lambda: compare(REAL / "lirat.csv", BetaBinomial(), 2, chains=2),
     "no cut": lambda: fit(
         "deaths", Poisson(), 2, start={"weight": [0.01, 0.99], "rate": [2, 2.2]}, max_iter=0
     ),
@@ -146,7 +136,6 @@ RUNS = {
         bootstrap=5,
         **QUICK,
     ),
-    "litters": lambda: compare(REAL / "lirat.csv", BetaBinomial(), 2, **QUICK),
     "exposure": lambda: compare(
         REAL / "insurance.csv", NegativeBinomial(), 2, exposure="Holders", **QUICK
     ),

@@ -12,10 +12,8 @@ from markupsafe import Markup
 from report_runs import NAMES, RUNS, drawings, made, page, section, texts_in, words
 
 from mixcheck.compare import load
-from mixcheck.em import (
-    Gaussian,
-    fit,
-)
+from mixcheck.compare.selecting.result import TOO_CLOSE
+from mixcheck.em import Gaussian, Poisson, fit
 from mixcheck.report import plot_prior_sensitivity, render, style
 from mixcheck.report.groups import groups_of
 from mixcheck.report.pages.command import command
@@ -226,11 +224,48 @@ def test_the_caption_quotes_the_shift_that_the_figure_shows():
     assert drawn == pytest.approx(run.posterior["max_prior_shift"] / 4, rel=0.4)
 
 
-@pytest.mark.parametrize("name", ["no energy", "own draws"])
-def test_the_page_claims_nothing_that_the_sampler_didnt_record(name):
-    text = section(name, "sampler") + section(name, "model")
+OF_NUTS = "[Dd]iverge|[Ee]nergy|BFMI|NUTS|acceptance|[Tt]uning"
+
+
+def test_the_page_claims_nothing_of_draws_made_elsewhere():
+    text = section("own draws", "sampler") + section("own draws", "model")
     assert "Traces" in text
-    assert not re.search("diverge|Energy|BFMI|NUTS|acceptance", text)
+    assert not re.search(OF_NUTS, text)
+
+
+@pytest.mark.parametrize("name", ["modes", "rival optima"])
+def test_the_gibbs_sampler_is_described_in_its_own_terms(name):
+    assert f"{made(name).posterior['sweeps']} sweeps apart" in section(name, "model")
+    assert "Gibbs sampler, sweep" in section(name, "glossary")
+    assert not re.search(OF_NUTS, words(name))
+
+
+def test_nuts_is_described_in_its_own_terms():
+    assert "No draw diverged" in section("faithful", "sampler")
+    assert "target acceptance 0.85" in section("faithful", "model")
+    assert not re.search("Gibbs|sweep", words("faithful"))
+
+
+def test_the_glossary_draws_the_line_of_too_close_where_the_code_does():
+    assert f"Less than {TOO_CLOSE:g} behind" in section("families", "glossary")
+
+
+def test_a_smaller_model_that_scores_better_is_explained():
+    assert made("iris").rivals["bic"].min() < made("iris").em.bic
+    assert "beyond chance" in section("iris", "rivals")
+    assert "beyond chance" not in section("faithful", "rivals")
+
+
+def test_rivals_of_an_outside_estimate_are_held_against_our_best_fit():
+    best, rival = fit("deaths", Poisson(), 2), made("given").rivals.iloc[0]
+    assert f"with BIC {best.bic:,.1f}" in section("given", "rivals")
+    assert f"+{rival.bic - best.bic:.1f}" in section("given", "rivals")
+
+
+def test_groups_whose_intervals_overlap_are_not_ranked():
+    low, high = (group.marks[0] for group in groups_of(made("litters")))
+    assert low.amount.value < high.amount.lower < low.amount.upper
+    assert low.standing == high.standing == ""
 
 
 def test_traces_have_a_key():
@@ -255,6 +290,15 @@ def test_the_python_call_makes_the_run_again(name, tmp_path, monkeypatch):
     again = space["run"].to_dict()
     assert again["em"]["log_likelihood"] == pytest.approx(run.to_dict()["em"]["log_likelihood"])
     assert again.get("posterior") == run.to_dict().get("posterior")
+
+
+@pytest.mark.parametrize("name", ["faithful", "modes", "rival optima", "litters", "chosen"])
+def test_the_python_call_gives_the_same_draws_whichever_try_made_them(name, tmp_path, monkeypatch):
+    run, space = made(name), {}
+    monkeypatch.chdir(run.save(tmp_path / "run", report=False))
+    exec(command(run), space)
+    assert space["run"].idata["posterior"].equals(run.idata["posterior"])
+    assert bool(space["run"].selection) == bool(run.selection)
 
 
 def test_a_command_line_is_shown_as_typed():

@@ -80,6 +80,12 @@ def test_a_panel_marks_its_own_row_of_the_table(check):
     assert edges[0] < row["lower"] < row["upper"] < edges[-1] < row["upper"] + 3 * row["sd"]
 
 
+def test_a_narrow_panel_spells_out_ordinary_names():
+    names = ["covariance[0, sepal_length, petal_length]", "mean[0, sepal_length]"]
+    titles = [ax.get_title() for ax in report.plot_parameters(made("iris"), names).axes]
+    assert [" ".join(title.split()) for title in titles] == names
+
+
 def test_traces_show_a_switch_before_relabelling_only(check):
     idata = check.idata.copy(deep=True)
     labels = idata["sample_stats"]["sampler_label"].values

@@ -44,6 +44,30 @@ def test_a_wide_fit_shows_what_tells_its_components_apart(capsys):
     assert f"{em.parameters['mean'][1, 21]:.4g} ± " in first_trait
 
 
+def test_a_wide_comparison_shows_its_groups_and_not_only_covariances(capsys):
+    show_comparison(made("iris"))
+    assert "Average petal_length" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("window", "has_every_column"), [(100, False), (160, True)])
+def test_a_table_loses_columns_rather_than_wrap(window, has_every_column, capsys, monkeypatch):
+    run = made("modes")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", str(window))
+    show_comparison(run)
+    lines = capsys.readouterr().out.splitlines()
+    assert max(len(line) for line in lines if line.startswith("covariance")) <= window
+    assert any("MAP" in line for line in lines) == has_every_column
+
+
+def test_only_nuts_has_divergences(capsys):
+    show_comparison(made("modes"))
+    out = capsys.readouterr().out
+    assert "Sampler (fast, Gibbs)" in out and "diverge" not in out
+    show_comparison(made("faithful"))
+    assert "0 divergences" in capsys.readouterr().out
+
+
 def test_an_outside_estimate_is_not_headed_em(capsys):
     show_comparison(made("given"))
     lines = capsys.readouterr().out.splitlines()

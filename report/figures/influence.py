@@ -16,7 +16,7 @@ from mixcheck.models.loo import GOOD_PARETO_K, Loo, loo
 from mixcheck.report.figures.bridge import collection, tree
 from mixcheck.report.figures.draws import compared, thinning
 from mixcheck.report.runs import Compared
-from mixcheck.report.style import GREY, INK, MOST_DOTS, legend, panels, styled, ticks
+from mixcheck.report.style import GREY, INK, MOST_DOTS, SILVER, legend, panels, styled, ticks
 
 LOO_DRAWS = 2000  # in all
 FEWEST_NAMED, MOST_NAMED = 3, 8  # rows
@@ -80,7 +80,7 @@ def plot_loo(run: Compared, scores: Loo | None = None) -> Figure:
     azp.plot_khat(
         SimpleNamespace(pareto_k=pareto_k),
         plot_collection=collection(pareto_k.to_dataset(name="pareto_k"), [ax]),
-        visuals={"khat": {"color": INK, "size": 8, "rasterized": len(heights) > MOST_DOTS}},
+        visuals={"khat": {"color": SILVER, "size": 8, "rasterized": len(heights) > MOST_DOTS}},
     )
     (dots,) = ax.collections
     dots.set_offsets(points)  # ArviZ can only number them in the order given
@@ -90,7 +90,9 @@ def plot_loo(run: Compared, scores: Loo | None = None) -> Figure:
     ax.margins(0.1)
     ax.set(xlabel="line of the file" if "line" in nouns else "row, from 0", ylabel="Pareto k")
     ax.xaxis.set_major_locator(ticks(5, integer=True))
-    _name_points(ax, points[: len(influence.named)])
+    named = points[: len(influence.named)]
+    ax.plot(*named.T, "o", color=INK, markersize=3.5)
+    _name_points(ax, named)
     legend(figure, {f"{GOOD_PARETO_K}, the most to trust": limit})
     return figure
 

@@ -1,4 +1,4 @@
-"""Items: each class's profile, and pairs of items against the posterior's simulations."""
+"""Items: each class's profile, and the checks that a class leaves its items independent."""
 
 from collections.abc import Sequence
 from itertools import pairwise, product
@@ -68,9 +68,7 @@ def plot_profiles(run: Run, items: Sequence[str] | None = None) -> Figure:
     """
     em = fit_of(run)
     lines = profile_lines(em, items)
-    height = len(lines) * max(LINE, MARK_HEIGHT * min(em.k, MOST_SPREAD_OUT))
-    left = 0.25 + LETTER * max(map(letters_wide, _answer_names(em, lines)))
-    figure, (ax,) = panels(height=0.85 + max(height, 1), left=left)
+    figure, ax = _lined_panel(em, lines)
     if isinstance(run, Compared):
         draws = {name: stored(run, "posterior", name) for name in em.family.dims}
         lower, upper = np.quantile(_by_line(em.family, draws, lines), TAILS, axis=(1, 2))
@@ -80,6 +78,14 @@ def plot_profiles(run: Run, items: Sequence[str] | None = None) -> Figure:
     name_answers(ax, em, lines)
     legend(figure, key)
     return figure
+
+
+def _lined_panel(em: Fit, lines: list[tuple[int, int]]) -> tuple[Figure, Axes]:
+    """With room for the answers' names, and for a mark of each class on each line."""
+    height = len(lines) * max(LINE, MARK_HEIGHT * min(em.k, MOST_SPREAD_OUT))
+    left = 0.25 + LETTER * max(map(letters_wide, _answer_names(em, lines)))
+    figure, (ax,) = panels(height=0.85 + max(height, 1), left=left)
+    return figure, ax
 
 
 def _by_line(family: Family, parameters: Parameters, lines: list[tuple[int, int]]) -> Array:
@@ -169,6 +175,32 @@ def plot_item_pairs(run: Compared) -> Figure:
         "observed": Line2D([], [], color=INK, marker="o", linestyle=""),
         "95% of simulations": Line2D([], [], color=SILVER, linewidth=5),
     }
+    legend(figure, key)
+    return figure
+
+
+@styled()
+def column_by_item(run: Run, column: str, item: str) -> Figure:
+    """In each class, the median and the middle half of a column among the rows of each answer."""
+    em = fit_of(run)
+    place, item_place = em.data.columns.index(column), em.data.columns.index(item)
+    rows = some_rows(em, CHECKED_ROWS)
+    rows = rows[~np.isnan(rows[:, [place, item_place]]).any(axis=1)]
+    labels = em.mixture.memberships(em.theta, rows).responsibilities.argmax(axis=1)
+    answers = rows[:, item_place].astype(int)
+    commonest = np.argsort(-np.bincount(answers), stable=True)[:MOST_CELLS]
+    lines = [(item_place, level) for level in sorted(commonest.tolist())]
+
+    figure, ax = _lined_panel(em, lines)
+    for (_, level), heights in zip(lines, _heights(len(lines), em.k), strict=True):
+        for k in np.unique(labels[answers == level]):
+            values = rows[(answers == level) & (labels == k), place]
+            lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
+            ax.hlines(heights[k], lower, upper, color=colour(k), alpha=0.45, lw=2.5)
+            ax.plot(median, heights[k], marker(k), color=colour(k))
+    name_answers(ax, em, lines)
+    ax.set_xlabel(label(column, LONGEST_LINE))
+    key = {f"class {k}": Line2D([], [], c=colour(k), marker=marker(k), ls="") for k in range(em.k)}
     legend(figure, key)
     return figure
 

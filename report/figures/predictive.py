@@ -1,6 +1,7 @@
 """Does the model suit the data? ArviZ's predictive check and prior sensitivity."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import arviz_plots as azp
@@ -57,6 +58,16 @@ def faulted_columns(run: Compared) -> list[int]:
     """The numeric ones that `poor-fit` names: one, or two whose correlation is wrong."""
     outcomes, complaint = Outcomes.of(run), dict(run.findings).get("poor-fit", "")
     return [place for place in outcomes.numeric if repr(outcomes.names[place]) in complaint]
+
+
+def faulted_pair(run: Compared) -> tuple[str, ...]:
+    """The two columns whose correlation `poor-fit` complains of, if it does. An item comes last."""
+    data, complaint = run.em.data, dict(run.findings).get("poor-fit", "")
+    named = [name for name in data.responses if repr(name) in complaint]
+    for first, second in permutations(named, 2):
+        if f"{first!r} and {second!r} have correlation" in complaint:
+            return (second, first) if first in data.levels else (first, second)
+    return ()
 
 
 def checked_columns(run: Compared) -> list[int]:

@@ -16,12 +16,17 @@ from mixcheck.models.loo import GOOD_PARETO_K, TooFewDraws
 from mixcheck.models.memberships import SURE
 from mixcheck.report.figures.draws import entries
 from mixcheck.report.figures.influence import Influence, quick_loo
-from mixcheck.report.figures.items import MOST_LINES
+from mixcheck.report.figures.items import MOST_LINES, column_by_item
 from mixcheck.report.figures.memberships import along_one_column
 from mixcheck.report.figures.outcomes import CHECKED_ROWS, MOST_COLUMNS, Outcomes, telling_columns
 from mixcheck.report.figures.pairs import POINTS, has_ellipses
 from mixcheck.report.figures.parameters import shown_parameters
-from mixcheck.report.figures.predictive import checked_columns, faulted_columns, prior_sensitivity
+from mixcheck.report.figures.predictive import (
+    checked_columns,
+    faulted_columns,
+    faulted_pair,
+    prior_sensitivity,
+)
 from mixcheck.report.figures.sampler import LEAST_BFMI, sampler_order
 from mixcheck.report.figures.search import LINEAR_UP_TO
 from mixcheck.report.groups import answers_of, groups_of
@@ -123,7 +128,13 @@ def _parameter_rows(run: Run) -> dict[str, Any]:
         "open_rows": rows_of(leading_rows(table, em, OPEN_ROWS)),
         "all_rows": rows_of(table.head(MOST_ROWS)),
         "n_rows": len(table),
+        "shared": [name for name, listed in em.mixture.entries.items() if _is_shared(listed)],
     }
+
+
+def _is_shared(listed: np.ndarray) -> bool:
+    """Whether, of a parameter's entries (K, …), only the first component's are in the table."""
+    return len(listed) > 1 and listed[0].any() and not listed[1:].any()
 
 
 def _about_posterior(run: Compared) -> dict[str, Any]:
@@ -141,7 +152,9 @@ def _about_posterior(run: Compared) -> dict[str, Any]:
         "divergences": divergences_of(run),
         "has_energy": "energy" in run.idata["sample_stats"],
         "checked_columns": checked_columns(run),
-        "faulted_columns": [run.em.data.columns[place] for place in faulted_columns(run)],
+        "faulted_columns": faulted_columns(run),
+        "faulted_pair": faulted_pair(run),
+        "column_by_item": column_by_item,
     }
 
 

@@ -5,6 +5,7 @@ from base64 import b64decode
 from dataclasses import dataclass, replace
 from functools import cache
 from html import unescape
+from pathlib import Path
 from typing import ClassVar
 from xml.etree import ElementTree
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from support import CASES, MIXED, REAL, problem, with_gaps
 
-from mixcheck.compare import compare, select
+from mixcheck.compare import compare, load, select
 from mixcheck.data import observe
 from mixcheck.em import (
     BetaBinomial,
@@ -77,6 +78,15 @@ def correlated_as_independent():
     return compare(values, Gaussian("diag"), 1, **QUICK)
 
 
+def shifted_by_an_item():
+    rng = np.random.default_rng(0)
+    answers = rng.integers(2, size=200)
+    frame = pd.DataFrame(
+        {NAMES[0]: np.array(NAMES)[1 + answers], NAMES[2]: rng.normal(size=200) + 1.5 * answers}
+    )
+    return compare(frame, Mixed({Categorical(): [0], Gaussian(): [1]}), 1, **QUICK)
+
+
 @dataclass(frozen=True)
 class Events(Poisson):
     """A family that the report has never heard of, and that has no prior."""
@@ -95,6 +105,7 @@ RUNS = {
     "skewed": lambda: compare(np.exp(clusters(300, 1, 1)), Gaussian(), 2, **QUICK),
     "more classes": three_classes_as_two,
     "correlated": correlated_as_independent,
+    "shifted": shifted_by_an_item,
     "own draws": with_own_draws,
     "litters": lambda: compare(REAL / "lirat.csv", BetaBinomial(), 2, chains=2),
     "no cut": lambda: fit(
@@ -139,6 +150,7 @@ RUNS = {
     "exposure": lambda: compare(
         REAL / "insurance.csv", NegativeBinomial(), 2, exposure="Holders", **QUICK
     ),
+    "format 1": lambda: load(Path(__file__).parents[1] / "saved" / "format-1-counts"),
     "stuck": stuck,
     "selection": lambda: select("deaths", Poisson(), 3, bootstrap=5),
     "fit": lambda: fit("iris", Gaussian("tied"), 3),

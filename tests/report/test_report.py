@@ -15,10 +15,12 @@ from mixcheck.compare import load
 from mixcheck.compare.selecting.result import TOO_CLOSE
 from mixcheck.em import Gaussian, Poisson, fit
 from mixcheck.report import plot_prior_sensitivity, render, style
+from mixcheck.report.figures.items import column_by_item
+from mixcheck.report.figures.predictive import faulted_pair
 from mixcheck.report.groups import groups_of
 from mixcheck.report.pages.command import command
 from mixcheck.report.pages.glossary import with_links
-from mixcheck.report.pages.templating import measured, share
+from mixcheck.report.pages.templating import measured, number, share
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -79,6 +81,7 @@ def test_findings_come_before_the_data(name):
         ("selection", "BIC chooses K=2"),
         ("selection", "Bootstrap p"),
         ("fit", "hasn't been checked against the posterior"),
+        ("fit", "All components share one covariance"),
         ("large", "4 of 10 columns"),
         ("large", "The points are a sample"),
         ("large", "24 of the 168 parameters"),
@@ -171,6 +174,16 @@ def test_a_misfit_is_drawn_beside_the_very_model_that_won(name):
 
 def test_a_faulted_correlation_is_drawn():
     assert {"x0", "x2"} <= set(texts_in("correlated", "figure-correlation"))
+    assert "See the two columns together." in section("correlated", "findings")
+
+
+def test_a_column_that_depends_on_an_item_is_drawn_by_its_answers():
+    run = made("shifted")
+    assert "the median of a class's rows" in section("shifted", "figure-correlation")
+    (ax,) = column_by_item(run, *faulted_pair(run)).axes
+    answers, values = run.em.data.values.T
+    medians = [line.get_xdata()[0] for line in ax.lines if line.get_marker() == "o"]
+    assert medians == pytest.approx([np.median(values[answers == level]) for level in (0, 1)])
 
 
 def test_a_sound_fit_gets_no_figure_of_alternatives():
@@ -259,7 +272,7 @@ def test_a_smaller_model_that_scores_better_is_explained():
 def test_rivals_of_an_outside_estimate_are_held_against_our_best_fit():
     best, rival = fit("deaths", Poisson(), 2), made("given").rivals.iloc[0]
     assert f"with BIC {best.bic:,.1f}" in section("given", "rivals")
-    assert f"+{rival.bic - best.bic:.1f}" in section("given", "rivals")
+    assert number(rival.bic - best.bic, "+.1f") in section("given", "rivals")
 
 
 def test_groups_whose_intervals_overlap_are_not_ranked():
@@ -310,6 +323,16 @@ def test_a_loaded_run_gets_the_same_page(tmp_path):
     folder = made("held").save(tmp_path / "run", report=False)
     pictures = re.compile('base64,[^"]*')  # parameters come back from JSON a last digit off
     assert pictures.sub("", render(load(folder))) == pictures.sub("", page("held"))
+
+
+def test_a_released_run_gets_cut_points_and_no_credit_for_checks_that_it_never_had():
+    assert "Cut at" in section("format 1", "cuts")
+    assert "records no other model" in section("format 1", "conclusion")
+
+
+def test_fewer_components_are_drawn_for_a_run_that_recorded_no_rivals():
+    run = made("litters")
+    assert 'id="figure-better"' in render(replace(run, rivals=run.rivals.head(0)))
 
 
 def test_the_heavy_libraries_load_only_when_needed(tmp_path):

@@ -84,7 +84,7 @@ def shifted_by_an_item():
     frame = pd.DataFrame(
         {NAMES[0]: np.array(NAMES)[1 + answers], NAMES[2]: rng.normal(size=200) + 1.5 * answers}
     )
-    return compare(frame, Mixed({Categorical(): [0], Gaussian(): [1]}), 1, **QUICK)
+    return compare(frame, Mixed({Categorical(): [NAMES[0]], Gaussian(): [NAMES[2]]}), 1, **QUICK)
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,7 @@ from mixcheck.data import Array, InputError
 from mixcheck.em import Mixture, Parameters
 from mixcheck.models.datatree import stored_draws
 from mixcheck.report.runs import Compared, Run
-from mixcheck.report.style import label
-
-ONE_LINE = 30  # characters of a panel's title
+from mixcheck.report.style import WHOLE_LINE, label, letters_wide
 
 
 def stored(run: Compared, group: str, name: str) -> np.ndarray:
@@ -34,12 +32,19 @@ class Entry(NamedTuple):
         place: tuple = (..., self.component, *self.places)
         return stored(run, "posterior", self.parameter)[place]
 
-    def title(self, run: Compared) -> str:
-        columns = [label(name, 13) for name in run.em.mixture.labels(self.parameter, self.places)]
-        head, tail = f"{self.parameter}[{self.component}", ", ".join(columns)
-        if not columns:
-            return f"{head}]"
-        return f"{head}, {tail}]" if len(head + tail) < ONE_LINE - 3 else f"{head},\n{tail}]"
+    def title(self, run: Compared, across: int = 1) -> str:
+        """For one of so many panels abreast. In a narrow one, names move to further lines."""
+        names, room = run.em.mixture.labels(self.parameter, self.places), WHOLE_LINE / across + 3
+        lines = [f"{label(self.parameter, WHOLE_LINE / 2)}[{self.component}"]
+        for_a_name = room - 1
+        if across == 1 and names:
+            for_a_name = (room - letters_wide(lines[0])) / len(names) - 1
+        for name in (label(name, for_a_name) for name in names):
+            if across == 1 or letters_wide(f"{lines[-1]}, {name}]") <= room:
+                lines[-1] += f", {name}"
+            else:
+                lines.append(name)
+        return ",\n".join(lines) + "]"
 
 
 def entries(mixture: Mixture) -> list[Entry]:

@@ -106,7 +106,9 @@ class Reading:
 class Running:
     """How long to search, and where the run goes."""
 
-    effort: Annotated[float, Option(help="Multiplies the search's budget.", metavar="TIMES")] = 1
+    effort: Annotated[
+        float, Option(help="Multiplies the budgets of search and sampling.", metavar="TIMES")
+    ] = 1
     seed: Seed = 0
     out: Annotated[
         Path | None, Option(help="By default, a new folder under runs/.", metavar="DIR")

@@ -74,7 +74,7 @@ def compare(
     bootstrap : a number of parametric replicates, for standard errors.
     draws, tune, chains, target_accept : the sampler's settings. Unless `draws` is given, an
         unhealthy sampler tries again by itself.
-    effort : multiplies the budget of the searches for the best optimum and for the modes.
+    effort : multiplies the budgets of sampling, and of the searches for optima and for modes.
     seed : the same one gives the same numbers.
     reading : `columns`, `counts`, `trials` and the other options of `mixcheck.data.observe`.
 
@@ -185,6 +185,7 @@ def _sampler(sampled: SampledPosterior) -> dict[str, Any]:
         "settled": sampled.posterior.known.settled,
         "rounds": sampled.rounds,
         **draws.settings,
+        "asked": sampled.asked,
         "unknowns": draws.unknowns,
     }
 

@@ -15,7 +15,8 @@ MOST_DEPTH = 10  # of nutpie's trees
 
 def posterior_from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """The `posterior` of result.json."""
-    return {"sampler": "fast", "settled": True, "unknowns": [], **record}
+    used = {name: record[name] for name in ("draws", "tune", "chains", "target_accept")}
+    return {"sampler": "fast", "settled": True, "unknowns": [], "asked": used, **record}
 
 
 def idata_from_format_1(old: "xr.DataTree", mixture: Mixture) -> "xr.DataTree":

@@ -29,11 +29,12 @@ class Budget(NamedTuple):
     """What sampling may cost, in all its rounds, unless the user says how many draws to take."""
 
     work: float  # in multiplications, of which a core does about 10¹⁰ a second…
-    depth: int  # …but however many the rows, NUTS's first round may double its path this often
+    depth: int  # …but however many the rows, NUTS's first round may double its path this often…
+    draws: int  # …and take this many draws
 
 
-USUAL_BUDGET = Budget(work=1.5e12, depth=6)
-SMALL_BUDGET = Budget(work=3e11, depth=3)  # where no posterior could make the verdict agree
+USUAL_BUDGET = Budget(work=1.5e12, depth=6, draws=DRAWS)
+SMALL_BUDGET = Budget(work=3e11, depth=3, draws=250)  # where no posterior could bring agreement
 
 
 def why_too_large(mixture: Mixture) -> str:
@@ -57,7 +58,7 @@ class Posterior:
     mixture: Mixture
     prior: Prior
     seed: int
-    effort: float = 1  # multiplies the budget of the search for modes
+    effort: float = 1  # multiplies the budgets of the search for modes, and of sampling
     revealed: KnownModes | None = None  # that search's result, once more modes have been added
     budget: Budget = USUAL_BUDGET
 
@@ -89,6 +90,10 @@ class Posterior:
 
     def within(self, budget: Budget) -> "Posterior":
         return replace(self, revealed=self.known, budget=budget)
+
+    @property
+    def allowed_work(self) -> float:
+        return self.budget.work * self.effort
 
     def settings(
         self,

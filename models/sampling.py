@@ -78,7 +78,7 @@ def sample(
     held_weights : weights that are fixed, and not estimated.
     sampler : "fast", which runs on EM's compiled likelihood; or "pymc", for `pm.sample`.
     draws, tune, chains, target_accept : the sampler's settings. By default 4 × 1,000 draws.
-    effort : multiplies the budget of the search for modes.
+    effort : multiplies the budgets of the search for modes, and of sampling.
     seed : the same one gives the same numbers.
 
     Returns

@@ -29,6 +29,24 @@
     if (box.width < leastFormulaScale * image.naturalWidth) faults.add(`shrunken formula: ${quoted(image)}`);
   }
 
+  function lettersOf(text) {
+    const SPARE = 0.25; // of a line's box, above and below its letters
+    const { left, right, top, bottom, width, height } = text.getBoundingClientRect();
+    const isUpright = /rotate\(-90/.test(text.getAttribute("transform"));
+    const [x, y] = isUpright ? [SPARE * width, 0] : [0, SPARE * height];
+    return { text, left: left + x, right: right - x, top: top + y, bottom: bottom - y };
+  }
+
+  // Ticks, titles and keys must keep apart. Boxed numbers lie wherever the data put them.
+  function checkOverlaps(svg) {
+    const isLabel = (text) => text.textContent.trim() && !text.parentNode.querySelector("[id^=patch]");
+    const boxes = [...svg.querySelectorAll("text")].filter(isLabel).map(lettersOf);
+    for (const [place, a] of boxes.entries())
+      for (const b of boxes.slice(0, place))
+        if (a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)
+          faults.add(`overlapping in a figure: ${quoted(a.text)} and ${quoted(b.text)}`);
+  }
+
   // Nothing inside an <img> can be measured, so lay out a copy of its drawing at the same width.
   function checkFigure(image) {
     const [kind, encoded] = image.src.split(";base64,");
@@ -38,6 +56,7 @@
     const { width, height } = image.getBoundingClientRect();
     svg.setAttribute("style", `width: ${width}px; height: ${height}px`);
     document.body.append(svg);
+    checkOverlaps(svg);
     for (const text of svg.querySelectorAll("text, tspan")) {
       const { a, b } = text.getScreenCTM();
       checkText(text, Math.hypot(a, b), " in a figure");

@@ -40,7 +40,7 @@ def show(tab, view):
     tab.set_viewport_size({"width": width, "height": 800})
 
 
-def faults(tab, view):
+def faults(tab, view, **limits):
     """As if every fold were open. On a screen, a box that scrolls by itself isn't a fault."""
     show(tab, view)
-    return tab.evaluate(FIND_FAULTS, LIMITS | {"onPaper": view == "print"})
+    return tab.evaluate(FIND_FAULTS, LIMITS | limits | {"onPaper": view == "print"})

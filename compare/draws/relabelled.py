@@ -1,8 +1,8 @@
 """The posterior that estimates are judged by. It is finished before any estimate is seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,7 @@ class SampledPosterior:
     responsibilities: Array  # the coreset's mean ones, which define the labels
     summary: dict[str, Array]
     rounds: int = 1  # of sampling
+    asked: dict[str, Any] = field(default_factory=dict)  # the settings that the user gave
 
     @property
     def mixture(self) -> Mixture:

@@ -107,23 +107,24 @@ def sample_until_healthy(
     With `draws` given, sample just once.
     """
     if "draws" in given:
-        return relabelled(posterior, draw_once(posterior, draw, given))
+        return replace(relabelled(posterior, draw_once(posterior, draw, given)), asked=given)
     nuts, gibbs = NutsTries(posterior, draw, given), GibbsTries(posterior, given)
     ways: list[NutsTries | GibbsTries] = [nuts]
     if may_use_gibbs(posterior, draw, given):
-        is_alone = needs_gibbs(posterior) and gibbs.offer(posterior.budget.work)
+        is_alone = needs_gibbs(posterior) and gibbs.offer(posterior.allowed_work)
         ways = [gibbs] if is_alone else [nuts, gibbs]
 
     made, stage = [], "Sampling the posterior"
-    while offers := _offers(ways, posterior.budget.work):
+    while offers := _offers(ways, posterior.allowed_work):
         way = min(offers, key=lambda way: offers[way].work * offers[way].shortfall)
         sampled = relabelled(posterior, offers[way].draw(stage))
         way.made.append(sampled)
         made.append(sampled)
         if not sampled.health.faults:
-            return replace(sampled, rounds=len(made))
+            break
         stage = f"Sampling again, as {sampled.health.faults[0]}"
-    return replace(min(made, key=lambda each: each.health.max_r_hat), rounds=len(made))
+    best = min(made, key=lambda each: (bool(each.health.faults), each.health.max_r_hat))
+    return replace(best, rounds=len(made), asked=given)
 
 
 def _offers[Way: NutsTries | GibbsTries](ways: list[Way], budget: float) -> dict[Way, Try]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixcheck.compare.assessment import Assessment, falls_short
-from mixcheck.compare.draws.relabelled import another_story
+from mixcheck.compare.draws.relabelled import SampledPosterior, another_story
 from mixcheck.compare.findings.intervals import unreliable_errors
 from mixcheck.compare.rivals.rival import DECISIVE
 from mixcheck.em import Finding
 from mixcheck.em.inference.findings import unsettled, why_degenerate
 from mixcheck.models.modes import LEAST_MASS, MAIN_MASS
+from mixcheck.models.samplers.gibbs.sampler import is_conjugate
 
 PULL = 1.0  # posterior SDs
 LISTED_MASS = 0.005  # of a mode that is worth naming
@@ -125,7 +126,7 @@ def _rivals(assessed: Assessment) -> Iterator[Finding]:
         optima = "optima" if len(moved) > 1 else "optimum"
         yield Finding(
             "rival-optima",
-            f"The posterior also accepts {len(moved)} other {optima}, "
+            f"The posterior accepts {len(moved)} other {optima}, "
             f"with up to {max(moved):.0%} of the rows in other components. The data don't "
             "choose between them: collect more rows, lower K, or report the posterior.",
         )
@@ -172,12 +173,14 @@ def _main_mode_elsewhere(assessed: Assessment) -> Iterator[Finding]:
     """Only of our best optimum: any other has a finding that says more."""
     if assessed.is_best and assessed.collapse is None and assessed.placement.mass < MAIN_MASS:
         moved = assessed.placement.rows_moved(assessed.sampled.map_theta)
+        holds = f"this mode has {assessed.placement.mass:.1%} of"
+        if assessed.placement.mode is None:
+            holds = "this is none of the modes that hold"
         yield Finding(
             "several-modes",
-            f"The likelihood is highest here, but this mode has {assessed.placement.mass:.1%} of "
-            "the posterior's mass, which also counts a mode's width and the prior. The main "
-            f"mode gives {moved:.0%} of the rows "
-            "to other components. Report the posterior.",
+            f"The likelihood is highest here, but {holds} the posterior's mass, which also counts "
+            f"a mode's width and the prior. The main mode gives {moved:.0%} of the rows to other "
+            "components. Report the posterior.",
         )
 
 
@@ -226,5 +229,17 @@ def _sampler(assessed: Assessment) -> Iterator[Finding]:
             "sampler-unhealthy",
             f"After {settings['chains']} × {settings['draws']:,} draws, "
             f"{' and '.join(faults)}, so the posterior can't be relied on. "
-            "Raise draws and target_accept, or lower K.",
+            f"{_cure(assessed.sampled)}, or lower K.",
         )
+
+
+def _cure(sampled: SampledPosterior) -> str:
+    if sampled.draws.sampler != "fast":
+        return "Raise draws and target_accept"
+    if "draws" in sampled.asked:
+        return "Leave out draws, so that it tries again by itself"
+    if not is_conjugate(sampled.posterior):  # then there is only NUTS
+        return "Raise draws and target_accept"
+    if "target_accept" in sampled.asked:
+        return "Leave out target_accept, so that it may turn to the Gibbs sampler"
+    return "Raise effort, so that it may sample for longer"

@@ -21,14 +21,13 @@ from mixcheck.models import prior_for
 from mixcheck.models.families.named import PriorLike
 from mixcheck.models.loo import loo as leave_one_out
 from mixcheck.models.loo import total_se
-from mixcheck.models.posterior import Posterior, why_too_large
+from mixcheck.models.posterior import SMALL_BUDGET, Posterior, why_too_large
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "icl", "converged", "degenerate")
 COMPARED_KS = list(range(1, 10))  # as in mclust
-LOO_SAMPLER: dict[str, Any] = {"draws": 1000, "tune": 500, "target_accept": 0.95}
 
 
 def select(
@@ -185,7 +184,7 @@ def _likelihood_ratio_p(smaller: Fit, larger: Fit, replicates: int, seed: int) -
 def _loo_columns(posteriors: list[Posterior]) -> dict[str, list[Any]]:
     scores, healthy = [], []
     for posterior in posteriors:
-        sampled = sample_until_healthy(posterior, **LOO_SAMPLER)
+        sampled = sample_until_healthy(posterior.within(SMALL_BUDGET))  # as there are many
         scores.append(leave_one_out(posterior.mixture, sampled.idata))
         healthy.append(not sampled.health.faults)
     top = max(scores, key=lambda score: score.elpd)

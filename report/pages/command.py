@@ -9,10 +9,7 @@ import mixcheck.em
 from mixcheck.data import Observations, observe
 from mixcheck.data.examples import example_named
 from mixcheck.models import prior_for
-from mixcheck.models.posterior import DRAWS, TARGET_ACCEPT, TUNE
-from mixcheck.report.runs import Compared, Run, Selected, fit_of, is_gibbs, is_given
-
-SAMPLER_SETTINGS = ("draws", "tune", "chains", "target_accept")
+from mixcheck.report.runs import Compared, Run, Selected, fit_of, is_given
 
 
 def command(run: Run) -> str:
@@ -80,28 +77,10 @@ def _options(run: Run) -> dict[str, object]:
         changed = {name: v for name, v in run.prior.numbers.items() if v != usual.get(name)}
         options |= {"prior": changed} if changed else {}
         options |= {"sampler": "pymc"} if run.posterior["sampler"] == "pymc" else {}
-        options |= _sampler_options(run)
+        options |= run.posterior["asked"]
     if em.effort != 1:
         options["effort"] = em.effort
     return options | {"seed": em.seed}
-
-
-def _sampler_options(run: Compared) -> dict[str, object]:
-    """What to ask for, to get the same draws. A run records only the settings that they had.
-
-    `draws` asks for a single try with no budget, and `target_accept` asks for NUTS. So neither may
-    be given where the budget shaped the draws, or chose the Gibbs sampler.
-    """
-    used = run.posterior
-    options = {name: used[name] for name in SAMPLER_SETTINGS if used[name] is not None}
-    if used["rounds"] == 1:
-        if used["healthy"] and used["draws"] == DRAWS:
-            del options["draws"]
-    elif is_gibbs(run) or used["tune"] == TUNE:  # a retry of NUTS tunes for longer
-        del options["draws"]
-        if used["target_accept"] == TARGET_ACCEPT:
-            del options["target_accept"]
-    return options
 
 
 def _is_example(data: Observations) -> bool:

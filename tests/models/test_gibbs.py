@@ -167,10 +167,22 @@ def test_target_accept_keeps_to_nuts():
 
 
 def test_the_budget_bounds_the_first_round_unless_draws_are_asked_for():
-    posterior = posterior_of("watermelon", Gaussian(), 3).within(Budget(work=1e6, depth=2))
+    posterior = posterior_of("watermelon", Gaussian(), 3).within(
+        Budget(work=1e6, depth=2, draws=300)
+    )
     bounded = sample_until_healthy(posterior)
     assert bounded.rounds == 1 and bounded.draws.statistics["n_steps"].max() < 2**2
+    assert bounded.draws.settings["draws"] == 300
     assert sample_until_healthy(posterior, draws=100).draws.statistics["n_steps"].max() > 2**2
+
+
+def test_each_advice_on_an_unhealthy_sampler_cures_it():
+    def advice(**options):
+        return dict(compare("faithful", Gaussian(), 3, **options).findings).get("sampler-unhealthy")
+
+    assert "Leave out draws" in advice(draws=100)
+    assert "Raise effort" in advice(effort=0.01)
+    assert advice() is None
 
 
 def test_only_components_that_may_be_chance_get_the_small_budget():

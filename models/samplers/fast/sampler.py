@@ -34,12 +34,14 @@ def sampled_modes(posterior: Posterior) -> list[Mode]:
 def draw_fast(posterior: Posterior, stage: str = "Sampling the posterior", **given: Any) -> Draws:
     """Sample once, with any of the posterior's `settings` given."""
     mixture, settings = posterior.mixture, posterior.settings(**given)
+    depth = DEEPEST
+    if "draws" not in given:
+        depth, settings["draws"] = _affordable(posterior, settings)
     draws, chains = settings["draws"], settings["chains"]
     rng = stream(posterior.seed, f"{draws} draws at {settings['target_accept']}")
     target = warp(mixture, posterior.problem, sampled_modes(posterior))
     is_ample = mixture.data.n_obs >= NEARLY_NORMAL_ROWS * mixture.n_parameters
     integrator = NEARLY_NORMAL if is_ample and not target.is_allocated else {}
-    depth = DEEPEST if "draws" in given else _affordable_depth(posterior, settings)
     z, chance, stats = run_nuts(
         target, stage, seed=int(rng.integers(2**62)), maxdepth=depth, **settings | integrator
     )
@@ -63,11 +65,14 @@ def step_work(mixture: Mixture, modes: int, settings: dict[str, Any]) -> float:
     return passes * (mixture.pass_work + OVERHEAD)
 
 
-def _affordable_depth(posterior: Posterior, settings: dict[str, Any]) -> int:
-    """A path that has doubled so often has taken under 2 ** depth steps."""
+def _affordable(posterior: Posterior, settings: dict[str, Any]) -> tuple[int, int]:
+    """The depth and the draws that the budget allows. A path takes under 2 ** depth steps."""
     budget, modes = posterior.budget, len(sampled_modes(posterior))
-    steps = budget.work / step_work(posterior.mixture, modes, settings)
-    return int(np.clip(np.log2(steps), budget.depth, DEEPEST))
+    steps = posterior.allowed_work / step_work(posterior.mixture, modes, settings)
+    depth = int(np.clip(np.log2(steps), budget.depth, DEEPEST))
+    tune, usual = settings["tune"], settings["draws"]
+    draws = int((tune + usual) * steps / 2**depth) - tune
+    return depth, min(max(draws, budget.draws), usual)
 
 
 def draw_modes(chance: Array, rng: np.random.Generator) -> Indices:

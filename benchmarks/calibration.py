@@ -36,7 +36,7 @@ from mixcheck.models import build_model, prior_for
 from mixcheck.models.posterior import Posterior
 from mixcheck.models.samplers.fast.sampler import draw_fast
 
-from benchmarks.missing_cells import with_missing
+from benchmarks.problems.missing_cells import with_missing
 
 ROWS, TRIALS, KEPT, BINS = 80, 20, 99, 10
 PRIORS = {"poisson": {"scale": 10}, "gaussian": {"floor": 0}}

@@ -25,9 +25,9 @@ from mixcheck.models.posterior import Posterior
 from mixcheck.models.samplers.fast.sampler import draw_fast
 from mixcheck.report import render
 
-from benchmarks.measuring import MIXCHECK, Measured, best_of, run_process, with_peak
 from benchmarks.printing import duration, megabytes, print_cells, print_header, print_machine
-from benchmarks.samples import coins, events, gaussians
+from benchmarks.timing.measuring import MIXCHECK, Measured, best_of, run_process, with_peak
+from benchmarks.timing.samples import coins, events, gaussians
 
 WARM_UP_ROWS = 500
 QUICK_SECONDS = 0.3  # a quicker call is repeated, and the best time counts

@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.measuring import CORES
+from benchmarks.timing.measuring import CORES
 
 PACKAGES = ("mixcheck", "numpy", "numba", "scikit-learn", "pymc", "pytensor", "nutpie", "arviz")
 

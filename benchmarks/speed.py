@@ -10,7 +10,8 @@ from pathlib import Path
 
 from mixcheck.data import observe, silence
 
-from benchmarks.em_rows import (
+from benchmarks.printing import print_cells, print_header, print_machine
+from benchmarks.timing.em_rows import (
     class_fit,
     class_step,
     coin_fit,
@@ -22,9 +23,8 @@ from benchmarks.em_rows import (
     step_with_gaps,
     watermelon,
 )
-from benchmarks.lines import Line
-from benchmarks.printing import print_cells, print_header, print_machine
-from benchmarks.process_rows import (
+from benchmarks.timing.lines import Line
+from benchmarks.timing.process_rows import (
     Targets,
     large_compare,
     one_cluster,
@@ -32,9 +32,9 @@ from benchmarks.process_rows import (
     whole_process,
     wide_compare,
 )
-from benchmarks.r_peers import r_versions
-from benchmarks.sampler_rows import draws_of, gaussian_draws
-from benchmarks.samples import (
+from benchmarks.timing.r_peers import r_versions
+from benchmarks.timing.sampler_rows import draws_of, gaussian_draws
+from benchmarks.timing.samples import (
     SEPARATED,
     answers,
     coins,
@@ -43,8 +43,8 @@ from benchmarks.samples import (
     wide_coins,
     wide_events,
 )
-from benchmarks.select_rows import FOUR, selection
-from benchmarks.wider_rows import overdispersed_fit, student_step
+from benchmarks.timing.select_rows import FOUR, selection
+from benchmarks.timing.wider_rows import overdispersed_fit, student_step
 
 WINE = Path(__file__).parents[1] / "tests" / "real" / "wine.csv"
 

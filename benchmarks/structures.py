@@ -11,10 +11,10 @@ from mixcheck.compare import select
 from mixcheck.data import silence
 from mixcheck.em import Gaussian
 
-from benchmarks.measuring import best_of
-from benchmarks.r_peers import run_r
 from benchmarks.real_data import CASES, FULL, Case, complete_rows
-from benchmarks.select_rows import SAME_BIC
+from benchmarks.timing.measuring import best_of
+from benchmarks.timing.r_peers import run_r
+from benchmarks.timing.select_rows import SAME_BIC
 from benchmarks.verdicts import print_table
 
 

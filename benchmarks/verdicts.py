@@ -22,9 +22,9 @@ from mixcheck.em.fitting import fit_mixture
 from mixcheck.models import prior_for
 from mixcheck.models.posterior import Posterior
 
-from benchmarks.missing_cells import with_missing
-from benchmarks.planted_faults import planted
-from benchmarks.sound_problems import (
+from benchmarks.problems.missing_cells import with_missing
+from benchmarks.problems.planted_faults import planted
+from benchmarks.problems.sound_problems import (
     KINDS,
     KINDS_WITH_ITEMS,
     OTHER_STRUCTURES,
@@ -32,7 +32,7 @@ from benchmarks.sound_problems import (
     varied_problem,
     well_posed_cell,
 )
-from benchmarks.wrong_models import (
+from benchmarks.problems.wrong_models import (
     WRONG_AND_WIDER,
     WRONG_MODELS,
     WRONG_STRUCTURES,

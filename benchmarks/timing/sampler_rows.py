@@ -11,12 +11,12 @@ from scipy.spatial.distance import cdist
 from mixcheck.data import Array
 from mixcheck.models import sample
 
-from benchmarks.by_hand import DRAWS, TUNE, compiled_model, run_chains
-from benchmarks.lines import Line, Means, equal_means, race
-from benchmarks.measuring import CORES, Measured, best_of
 from benchmarks.printing import figure
-from benchmarks.r_peers import missing, run_r
-from benchmarks.samples import SEPARATED, Sample, gaussians
+from benchmarks.timing.by_hand import DRAWS, TUNE, compiled_model, run_chains
+from benchmarks.timing.lines import Line, Means, equal_means, race
+from benchmarks.timing.measuring import CORES, Measured, best_of
+from benchmarks.timing.r_peers import missing, run_r
+from benchmarks.timing.samples import SEPARATED, Sample, gaussians
 
 PEER_CHAINS = max(2, CORES)
 SLOW_ROWS, FEWER_DRAWS = 10_000, 500  # on more rows, PyMC by hand stops early

@@ -14,7 +14,8 @@ from stepmix import StepMix
 from mixcheck.data import Array, observe
 from mixcheck.em import Categorical, Gaussian, Parameters, Poisson, StudentT, fit
 
-from benchmarks.lines import (
+from benchmarks.printing import duration, figure, megabytes
+from benchmarks.timing.lines import (
     Check,
     Line,
     equal_likelihood,
@@ -23,10 +24,9 @@ from benchmarks.lines import (
     race,
     slowdown,
 )
-from benchmarks.measuring import REPEATS, Measured, best_of, with_peak
-from benchmarks.printing import duration, figure, megabytes
-from benchmarks.r_peers import missing, run_r
-from benchmarks.samples import Sample, answers, coins, gaussians
+from benchmarks.timing.measuring import REPEATS, Measured, best_of, with_peak
+from benchmarks.timing.r_peers import missing, run_r
+from benchmarks.timing.samples import Sample, answers, coins, gaussians
 
 FEW_STEPS, MANY_STEPS = 2, 12
 

@@ -1,6 +1,6 @@
 """What a PyMC user would write without mixcheck: an EM fit, a pm.Mixture, and a summary.
 
-python -m benchmarks.by_hand FILE.csv gaussian|binomial K
+python -m benchmarks.timing.by_hand FILE.csv gaussian|binomial K
 """
 
 import json

@@ -9,10 +9,10 @@ from studenttmixture import EMStudentMixture
 from mixcheck.data import Array
 from mixcheck.em import BetaBinomial, Parameters
 
-from benchmarks.em_rows import one_step, our_steps, whole_fit
-from benchmarks.lines import Line, likelihood_no_lower, race
-from benchmarks.measuring import Measured, best_of
-from benchmarks.samples import Sample, heavy_tails
+from benchmarks.timing.em_rows import one_step, our_steps, whole_fit
+from benchmarks.timing.lines import Line, likelihood_no_lower, race
+from benchmarks.timing.measuring import Measured, best_of
+from benchmarks.timing.samples import Sample, heavy_tails
 
 
 def _peer_steps(X: Array, start: Parameters, steps: int) -> Measured[float]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from mixcheck.data import Array
 
-from benchmarks.lines import Line
-from benchmarks.measuring import PATIENCE, Measured, run_process
+from benchmarks.timing.lines import Line
+from benchmarks.timing.measuring import PATIENCE, Measured, run_process
 
 SCRIPT = Path(__file__).with_name("peers.R")
 PACKAGES = ("mclust", "flexmix", "mixtools", "bayesm", "poLCA", "jsonlite")

@@ -13,10 +13,10 @@ import pandas as pd
 from mixcheck.data import EXAMPLES, read_table, write_csv
 from mixcheck.em import family_named
 
-from benchmarks.lines import Check, Line, Means, equal_means, goal, race, slowdown
-from benchmarks.measuring import MIXCHECK, Measured, run_process
 from benchmarks.printing import duration, megabytes
-from benchmarks.samples import SEPARATED, Sample, gaussians
+from benchmarks.timing.lines import Check, Line, Means, equal_means, goal, race, slowdown
+from benchmarks.timing.measuring import MIXCHECK, Measured, run_process
+from benchmarks.timing.samples import SEPARATED, Sample, gaussians
 
 WARM_RUNS = 2
 
@@ -55,7 +55,14 @@ def whole_process(name: str, targets: dict[str, Targets]) -> Iterator[Line]:
     with TemporaryDirectory() as folder:
         file = Path(folder, "rows.csv")
         write_csv(read_table(name).frame, file)
-        script = (sys.executable, "-m", "benchmarks.by_hand", file, example.family, example.k)
+        script = (
+            sys.executable,
+            "-m",
+            "benchmarks.timing.by_hand",
+            file,
+            example.family,
+            example.k,
+        )
         theirs = _cold_then_warm(*script)
         for sampler, target in targets.items():
             options = ("--sampler", sampler, "--no-report", "--out", Path(folder, sampler))

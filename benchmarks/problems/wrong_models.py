@@ -20,7 +20,7 @@ from mixcheck.em import (
     StudentT,
 )
 
-from benchmarks.sound_problems import OTHER_STRUCTURES, WIDER_KINDS, well_posed_cell
+from benchmarks.problems.sound_problems import OTHER_STRUCTURES, WIDER_KINDS, well_posed_cell
 
 FEWEST_ROWS, MOST_ROWS = 500, 5000
 

@@ -6,9 +6,9 @@ from mixcheck.compare import select
 from mixcheck.data import Array
 from mixcheck.em import STRUCTURES, Gaussian
 
-from benchmarks.lines import Check, Line, race
-from benchmarks.measuring import best_of
-from benchmarks.r_peers import missing, run_r
+from benchmarks.timing.lines import Check, Line, race
+from benchmarks.timing.measuring import best_of
+from benchmarks.timing.r_peers import missing, run_r
 
 SAME_BIC = 0.1
 FOUR = ("VII", "VVI", "EEE", "VVV")

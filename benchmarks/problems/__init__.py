@@ -1,0 +1,1 @@
+"""Simulated problems whose right verdict is known."""

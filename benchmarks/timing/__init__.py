@@ -1,0 +1,1 @@
+"""The rows of the speed table, their peers, and the clocks."""

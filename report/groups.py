@@ -12,6 +12,7 @@ from mixcheck.em.families.gaussian.elliptical import Elliptical
 from mixcheck.em.rows import TINY
 from mixcheck.report.runs import TAILS, Z_95, Compared, Run, fit_of
 
+ROUNDING = 1e-12  # of a trait's unit: a value nearer 0 than this is 0
 MOST_MARKS = 3  # of a group
 NOTABLE_SPREAD = 1.5  # times wider or narrower than usual, for a spread to mark one of many columns
 # What goes before a column's name, by family and parameter. Any other parameter goes by its name.
@@ -55,7 +56,9 @@ class Trait(NamedTuple):
 
     def readable(self, values: Array) -> Array:
         within_range = np.clip(values, self.lowest, self.highest)
-        return np.sqrt(within_range) if self.is_squared else within_range
+        if self.is_squared:
+            return np.sqrt(within_range)
+        return np.where(abs(within_range) < ROUNDING * (self.unit or 0), 0.0, within_range)
 
     def values(self, em: Fit) -> Array:
         return self.readable(self.pick(em.parameters))

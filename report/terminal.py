@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mixcheck.em.inference.cut_points import Cut
     from mixcheck.report.runs import Compared, Selected
 
+BETTER_BIC = 0.01  # the least gain that the printed digits show
 VERDICT_STYLES = {
     "agree": "bold green",
     "disagree": "bold red",
@@ -283,6 +284,8 @@ def show_comparison(check: "Compared") -> None:
     _show_data(check.em)
     if check.selection:
         _show_outcome(check.selection)
+        if check.em.bic < check.selection.best.bic - BETTER_BIC:
+            say("The check then found a better optimum of that model.")
     _show_likelihood(check.em, "Given estimate" if check.given else "EM")
     _show_table(check)
     _show_cut_points(check)

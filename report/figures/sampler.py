@@ -37,6 +37,7 @@ from mixcheck.report.style import (
     ticks,
 )
 
+LOW_ESS = "At least one parameter has an ESS below"  # the findings say so
 TRACED_DRAWS, FEWEST_TRACED = 1000, 10  # in all, and of a chain
 RANKED_DRAWS, MOST_DRAWS = 1000, 16_000  # a chain
 MOST_PANELS = 2
@@ -55,6 +56,7 @@ def sampler_order(run: Compared) -> Indices:
 
 
 @styled()
+@ignoring(LOW_ESS)
 def plot_trace(run: Compared, relabelled: bool = True) -> Figure:
     """Each component's weight and location, chain after chain, with divergences as ticks.
 
@@ -128,6 +130,7 @@ def _traces(run: Compared) -> dict[str, Array]:
 
 @styled()
 @ignoring("Dataset.to_array is deprecated")  # ArviZ 1.3 calls it
+@ignoring(LOW_ESS)
 def plot_rank(run: Compared, names: Sequence[str] | None = None) -> Figure:
     """Each chain's ranks against uniform ones; by default for the two highest R-hats.
 

@@ -139,6 +139,16 @@ def test_a_run_opens_in_which_a_volume_has_vanished(code, tmp_path):
         )
 
 
+@pytest.mark.parametrize("code", ["VEI", "VEE", "EEV", "VEV"])
+@pytest.mark.parametrize("k", [1, 2])
+def test_an_equal_shape_that_collapses_onto_ties_is_degenerate(code, k):
+    """A Student t has no bound once most rows tie in one column."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(400, 3)) * [1000, 10, 1], rng.random(400) < 0.02]
+    result = fit(X, StudentT(code), k, effort=0.01)
+    assert result.degenerate or result.parameters["scale"][:, -1, -1].min() > 1e-12
+
+
 def test_the_four_names_are_four_of_the_codes():
     names = {"full": "VVV", "tied": "eee", "diag": "VVI", "spherical": "VII"}
     assert all(Gaussian(name) == Gaussian(code) for name, code in names.items())

@@ -84,6 +84,11 @@ def fit_parts(scatter: Matrix, size: Array, form: Decomposition, old: Array, out
         if form.correlated and not form.orientation_varies:
             _sweep(seen, precisions(volume, shape), form)
 
+    if not form.shape_varies:
+        collapsed = _flattened(seen, scatter, size, precisions(volume, shape), form)
+        if collapsed >= 0:
+            _keep_all_but(collapsed, old, out)
+            return
     places = _longest_first(shape, form)
     for c in range(k):
         write_parts(as_parts(out[c], d), volume[c], shape[c], seen.axes[c], places, form)
@@ -174,21 +179,44 @@ def _fit_volume(
 def _collapsed(seen: Projection, triangles: Matrix, form: Decomposition) -> int:
     """The first component whose own spread is rounding error, or that has no rows; else −1."""
     for c in range(len(triangles)):
-        total = 0.0
-        for i in range(form.d):
-            total += triangles[c, at(i, i)]
-        if not total > (VANISHED if form.volume_varies else -1.0):
+        trace = _trace(triangles[c], form.d)
+        if not trace > (VANISHED if form.volume_varies else -1.0):
             return c
-        if not form.shape_varies:
-            continue
+        if form.shape_varies:
+            for i in range(form.d):
+                if not seen.scatter[c, i, i] > _rounding_error(seen.axes[c, i], trace, form):
+                    return c
+    return -1
+
+
+@borrowing
+def _flattened(
+    seen: Projection, triangles: Matrix, size: Array, precision: Matrix, form: Decomposition
+) -> int:
+    """An equal shape can collapse too, where most rows tie. The first that it has left flat."""
+    for c in range(len(triangles)):
+        trace, rows = _trace(triangles[c], form.d), max(size[c], 1.0)
         for i in range(form.d):
-            squared_length = 0.0  # of the axis, in whitened units; roughly
-            for j in range(form.d):
-                squared_length += (seen.axes[c, i, j] * form.scale[j, j]) ** 2
-            error = (COLLINEAR * total if form.correlated else 0.0) + VANISHED
-            if not seen.scatter[c, i, i] > error * squared_length:
+            if not rows / precision[c, i] > _rounding_error(seen.axes[c, i], trace, form):
                 return c
     return -1
+
+
+@borrowing
+def _trace(triangle: Array, d: int) -> float:
+    total = 0.0
+    for i in range(d):
+        total += triangle[at(i, i)]
+    return total
+
+
+@borrowing
+def _rounding_error(axis: Array, trace: float, form: Decomposition) -> float:
+    """Of the scatter along an axis."""
+    squared_length = 0.0  # in whitened units; roughly
+    for j in range(form.d):
+        squared_length += (axis[j] * form.scale[j, j]) ** 2
+    return ((COLLINEAR * trace if form.correlated else 0.0) + VANISHED) * squared_length
 
 
 @borrowing

@@ -93,7 +93,9 @@ def three_groups(gap, rows):
 @pytest.mark.parametrize("code", ["VVV", "VEI", "VEE", "EVV", "EVE", "VVE", "VEV"])
 def test_jumps_leave_the_posterior_as_it_is(code, monkeypatch):
     """The groups are so small that sweeps alone cross between the modes, if there are enough."""
-    posterior = posterior_of(three_groups(20, 7), Gaussian(code), 2)
+    half = three_groups(12, 3)
+    nearly_mirrored = np.vstack([half, half * [-1.25, 1, 1]])  # so every structure has modes
+    posterior = posterior_of(nearly_mirrored, Gaussian(code), 2)
     assert len(sampled_modes(posterior)) > 1
     with_jumps = swept(posterior, sweeps=5)
     monkeypatch.setattr(sampler, "overlay", lambda *a: overlay(*a)._replace(is_allocated=False))

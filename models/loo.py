@@ -21,6 +21,7 @@ MOST_DRAWS, ROWS_AT_ONCE = 4000, 128
 SUBSAMPLE = 1500  # rows; data with over twice as many distinct ones are subsampled
 GOOD_PARETO_K = 0.7
 CONSTANT = 1e-12  # a row whose log-density varies less says nothing, as with 0 of 0 tosses
+TOO_FEW = "There are too few distinct draws to reweight. Raise draws."
 SHORT_TAIL = ("n_draws_tail must be", "All tail values are the same", "Number of tail draws")
 
 
@@ -35,7 +36,7 @@ class Loo(NamedTuple):
     @property
     def pareto_warnings(self) -> int:
         """The rows whose own estimate can't be trusted."""
-        return round(float(self.rows.weights @ (self.pareto_k > GOOD_PARETO_K)))
+        return round(float(self.rows.weights @ ~(self.pareto_k <= GOOD_PARETO_K)))  # or NaN
 
 
 class TooFewDraws(InputError):
@@ -51,7 +52,7 @@ def smoothing() -> Iterator[None]:
     except (ValueError, UserWarning) as error:
         if not str(error).startswith(SHORT_TAIL):
             raise
-        raise TooFewDraws("There are too few distinct draws to reweight. Raise draws.") from None
+        raise TooFewDraws(TOO_FEW) from None
 
 
 @smoothing()
@@ -73,6 +74,8 @@ def loo(mixture: Mixture, idata: "xr.DataTree") -> Loo:
             if varies.any():
                 at = piece.start + np.flatnonzero(varies)
                 pointwise[at], pareto_k[at], p_loo[at] = array_stats.loo(drawn.T[varies, None])
+                if np.isnan(pareto_k[at]).all():  # how ArviZ 1.4 tells of flat tails
+                    raise TooFewDraws(TOO_FEW)
             update(piece.stop)
 
     mode = stored_mode(mixture, idata)

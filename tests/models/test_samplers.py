@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
+from markupsafe import Markup
 from pytest import approx
 from scipy import stats
 from scipy.special import softmax
@@ -132,7 +133,7 @@ def test_a_model_by_hand_gets_the_verdict_and_fakes_nothing(tmp_path, monkeypatc
     assert (checked.verdict, checked.posterior["sampler"]) == ("agree", "pymc")
     assert (abs(checked.table["mean"] - ours["mean"]) < 0.1 * ours["sd"]).all()
     assert checked.prior is None and checked.table[["map", "prior_shift"]].isna().all(axis=None)
-    assert "no MAP" in repr(checked) and "no MAP" in render(checked)
+    assert "no MAP" in repr(checked) and "no MAP" in Markup(render(checked)).striptags()
 
     monkeypatch.chdir(checked.save(tmp_path, report=False))
     again = {}

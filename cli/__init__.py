@@ -16,7 +16,7 @@ from mixcheck.cli.study import study
 
 BAD_INPUT = 2
 OUR_FAULT = 70  # Python's own status for a crash, 1, would read as a verdict under --strict
-COLLECT_AFTER = 500_000  # new objects, where Python's default is 700
+COLLECT_AFTER = 2_000_000  # new objects, where Python's default is 700
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (demo, fit, compare, select, predict, report, study):

@@ -111,7 +111,7 @@ def compare(
     from mixcheck.report.terminal import say, show_comparison
 
     check_out(running.out, posterior=True, report=not no_report)
-    if sampler == "fast" and idata is None:
+    if sampler != "pymc" and idata is None:
         context.with_resource(compiling_ahead())
     check = library.compare(
         *arguments.data_and_family(data, model, reading),

@@ -2,10 +2,11 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from mixcheck.data import Array, InputError, Observations
 from mixcheck.em.engine.blocks import pieces
-from mixcheck.em.families.gaussian.structures import Covariance, lower
+from mixcheck.em.families.gaussian.structures import Covariance
 from mixcheck.em.families.parameters import Units
 
 COLLINEAR = 1e-11  # the least eigenvalue that the columns' correlation matrix may have
@@ -25,12 +26,12 @@ def whitening(data: Observations, structure: Covariance) -> Units:
         _refuse_flat_or_vast(data, variance)
     if data.has_gaps and structure.correlated:
         _check_not_collinear_where_seen(data)
-    try:
-        scale = np.linalg.cholesky(structure.constrain(covariance))
-    except np.linalg.LinAlgError:
+    # LAPACK directly, since NumPy's wrappers would be a twentieth of a tiny fit.
+    scale, has_failed = lapack.dpotrf(structure.constrain(covariance), lower=True)
+    if has_failed:
         _check_not_collinear(data, covariance)
-        raise
-    inverse = np.linalg.inv(scale) * lower(len(scale))
+        raise np.linalg.LinAlgError("The columns' covariance isn't positive definite.")
+    inverse, _ = lapack.dtrtri(scale, lower=True)
     # The variance inflation factors add up to at least 1 / the correlations' least eigenvalue.
     if structure.correlated and not (inverse**2 @ variance).sum() < 1 / COLLINEAR:
         _check_not_collinear(data, covariance)
@@ -40,7 +41,7 @@ def whitening(data: Observations, structure: Covariance) -> Units:
             f"{data.columns[variance.argmax()]!r} is over {MOST_UNLIKE:.0e} times that of "
             f"{data.columns[variance.argmin()]!r}. Rescale them."
         )
-    return Units(centre, scale, inverse)
+    return Units(centre, np.ascontiguousarray(scale), np.ascontiguousarray(inverse))
 
 
 @np.errstate(over="ignore", invalid="ignore")

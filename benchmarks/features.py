@@ -11,11 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from mixcheck.compare import compare, predict, select
 from mixcheck.compare.draws.relabel import relabel
+from mixcheck.compare.rivals.fitting import other_shapes
 from mixcheck.data import observe
 from mixcheck.data.progress import silence
-from mixcheck.em import Gaussian, Mixture, bootstrap, fit
+from mixcheck.em import Categorical, Gaussian, Mixed, Mixture, bootstrap, fit
 from mixcheck.em.families.gaussian.structures import COVARIANCES
 from mixcheck.em.inference.information import standard_errors
 from mixcheck.em.search.coreset import Coreset
@@ -27,12 +30,23 @@ from mixcheck.report import render
 
 from benchmarks.printing import duration, megabytes, print_cells, print_header, print_machine
 from benchmarks.timing.measuring import MIXCHECK, Measured, best_of, run_process, with_peak
-from benchmarks.timing.samples import coins, events, gaussians
+from benchmarks.timing.samples import (
+    SEPARATED,
+    Sample,
+    answers,
+    coins,
+    events,
+    gaussians,
+    heavy_tails,
+    wide_coins,
+    wide_events,
+)
 
 WARM_UP_ROWS = 500
 QUICK_SECONDS = 0.3  # a quicker call is repeated, and the best time counts
 LEAST_MEMORY = 1e6  # below it, growth is the allocator's noise
 REPLICATES = 50
+MISSING_SHARE = 0.1
 
 type Results = Iterator[tuple[str, Measured[Any]]]
 
@@ -44,13 +58,33 @@ def _call[T](work: Callable[[], T]) -> Measured[T]:
     return first._replace(seconds=min(first.seconds, best_of(work, 2).seconds))
 
 
+def other_models(rows: int) -> dict[str, Sample]:
+    """Beside plain Gaussians."""
+    normal = gaussians(rows, d=4, gap=SEPARATED)
+    is_missing = np.random.default_rng(0).random(normal.values.shape) < MISSING_SHARE
+    items = answers(rows)
+    both = Mixed({Gaussian(): ["x0", "x1", "x2", "x3"], Categorical(): ["x4", "x5"]})
+    beside = np.c_[normal.values, items.values[:, :2]]
+    return {
+        "VVE in 4 columns": normal._replace(family=Gaussian("VVE")),
+        "4 columns with gaps": normal._replace(values=np.where(is_missing, np.nan, normal.values)),
+        "Student t": heavy_tails(rows, gap=SEPARATED),
+        "negative binomial": wide_events(rows),
+        "beta-binomial": wide_coins(rows),
+        "12 items": items,
+        "4 columns and 2 items": normal._replace(values=beside, family=both),
+    }
+
+
 def fitting(rows: int, folder: Path) -> Results:
     data = gaussians(rows)
     yield "Read a CSV file", _call(partial(observe, data.write(folder / "rows.csv")))
     for name in COVARIANCES:
         yield f"Fit, Gaussian {name}", _call(partial(fit, data.values, Gaussian(name), data.k))
     for counts in (coins(rows), events(rows)):
-        yield f"Fit, {counts.family.name}", _call(partial(fit, *counts[:2], counts.k))
+        yield f"Fit, {counts.family.name}", _call(partial(fit, *counts.model))
+    for name, other in other_models(rows).items():
+        yield f"Fit, {name}", _call(partial(fit, *other.model))
     result = fit(data.values, data.family, data.k)
     yield "Standard errors", _call(partial(standard_errors, result.mixture, result.theta))
     yield "`predict` from a fit", _call(partial(predict, result, data.values))
@@ -58,9 +92,12 @@ def fitting(rows: int, folder: Path) -> Results:
 
 def checking(rows: int, folder: Path) -> Results:
     data = gaussians(rows)
-    model = (data.values, data.family, data.k)
+    model = data.model
     yield f"Bootstrap, {REPLICATES} replicates", _call(partial(bootstrap, fit(*model), REPLICATES))
     yield "`select`, K=1 to 6", _call(partial(select, data.values, data.family))
+    every_structure = partial(select, data.values, data.family, covariance="all")
+    yield "The same over 14 structures", _call(every_structure)
+    yield "Rivals of other shapes", _call(partial(other_shapes, fit(*model)))
 
     mixture = Mixture.of(*model)
     posterior = Posterior(mixture, prior_for(data.family, None), seed=0)
@@ -74,6 +111,8 @@ def checking(rows: int, folder: Path) -> Results:
     yield "LOO", _call(partial(loo, mixture, check.value.idata))
     yield "`predict` from a comparison", _call(partial(predict, check.value, data.values))
     yield "The report", _call(partial(render, check.value))
+    for name, other in other_models(rows).items():
+        yield f"`compare`, {name}", _call(partial(compare, *other.model))
 
 
 def command_line(rows: int, folder: Path) -> Results:
@@ -87,6 +126,12 @@ def command_line(rows: int, folder: Path) -> Results:
     }
     for name, arguments in commands.items():
         yield f"`mixcheck {name}`", run_process(MIXCHECK, name, *arguments)
+    out = ("--out", folder / "other")
+    yield "`mixcheck compare` with no K", run_process(MIXCHECK, "compare", file, *out)
+    for name in ("4 columns with gaps", "negative binomial", "12 items"):
+        other = other_models(rows)[name]
+        arguments = (other.write(file), *other.options, *out)
+        yield f"`mixcheck compare`, {name}", run_process(MIXCHECK, "compare", *arguments)
 
 
 # Each group with its n. The command line comes last, when the others have filled the caches.

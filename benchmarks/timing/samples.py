@@ -34,6 +34,11 @@ class Sample(NamedTuple):
         return len(self.truth["weight"])
 
     @property
+    def model(self) -> tuple[Array, Family, int]:
+        """The first arguments of `fit` and `compare`."""
+        return self.values, self.family, self.k
+
+    @property
     def size(self) -> str:
         rows, d = self.values.shape
         shape = f"{rows:,} coin rows" if self.family == Binomial() else f"{rows:,} × {d}"

@@ -64,7 +64,8 @@ class PrecisionFactor(Transform):
         entries = pt.as_tensor(value)[..., self.index] * self.is_free
         whitener = pt.where(self.identity, pt.exp(entries * self.identity), entries)
         # Written so, `inverse_root` undoes this on paper, and the density computes neither.
-        root = pt.linalg.inv(assume(_times(whitener, self.units.inverse), lower_triangular=True))
+        inverse = assume(_times(whitener, self.units.inverse), lower_triangular=True)
+        root: Any = pt.linalg.inv(inverse)
         return root @ root.mT
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:

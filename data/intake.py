@@ -106,8 +106,9 @@ def observe(
             choice = choose(wanted, data.columns, named=data is X)
             data = pick_columns(data, choice)
             items = [choice.names[p] for p in choice.items if choice.names[p] not in data.levels]
-        is_unasked = all(option is None for option in (counts, trials, failures, exposure, missing))
-        if data is X and is_unasked and not items and not (drop_missing and data.has_gaps):
+        options_on_cells = counts, trials, failures, exposure, missing
+        is_unasked = data is X and all(option is None for option in options_on_cells)
+        if is_unasked and not items and not (drop_missing and data.has_gaps):
             return data
 
     if "counts" in roles:
@@ -137,7 +138,8 @@ def _role_columns(trials: Any, failures: Any, exposure: Any, counts: Any) -> dic
 
 
 def _as_texts(one_or_many: Any) -> list[str]:
-    return [str(item) for item in ([one_or_many] if np.isscalar(one_or_many) else one_or_many)]
+    is_one = isinstance(one_or_many, str | int | float | np.generic)
+    return [str(one_or_many)] if is_one else list(map(str, one_or_many))
 
 
 def read_table(source: Any, **options: Unpack[FileOptions]) -> Table:

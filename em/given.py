@@ -13,7 +13,7 @@ from mixcheck.em.families.parameters import ROUNDED_TOTAL, Parameters
 
 def _numbers(name: str, given: ArrayLike, may_be_infinite: bool = False) -> Array:
     try:
-        values = np.array(given, dtype=float)
+        values = np.array(given, dtype=float, ndmin=1)
     except (TypeError, ValueError):
         raise InputError(f"{name!r} must be a regular array of numbers.") from None
     is_allowed = ~np.isnan(values) if may_be_infinite else np.isfinite(values)
@@ -24,9 +24,10 @@ def _numbers(name: str, given: ArrayLike, may_be_infinite: bool = False) -> Arra
 
 def read_weights(given: ArrayLike, k: int) -> Array:
     weight = _numbers("weight", given)
-    if weight.shape != (k,) or weight.min() < 0 or abs(weight.sum() - 1) > ROUNDED_TOTAL:
-        raise InputError(f"Need {k} weights from 0 that add up to 1, not {weight.tolist()}.")
-    return weight / weight.sum()
+    shares = weight.tolist()
+    if weight.shape != (k,) or min(shares) < 0 or abs(sum(shares) - 1) > ROUNDED_TOTAL:
+        raise InputError(f"Need {k} weights from 0 that add up to 1, not {shares}.")
+    return weight / sum(shares)
 
 
 def expected_shapes(family: Family, k: int, d: int) -> dict[str, tuple[int, ...]]:
@@ -55,7 +56,7 @@ def read_parameters(
         found = list(given) if isinstance(given, Mapping) else f"a {type(given).__name__}"
         raise InputError(f"Can't read parameters from {found}. {expected_form(family, k, d)}")
     arrays = {
-        name: np.atleast_1d(_numbers(name, kind.regular(given[name]), kind.may_be_infinite))
+        name: _numbers(name, kind.regular(given[name]), kind.may_be_infinite)
         for name, kind in kinds.items()
     }
     k = k or len(arrays[family.location])

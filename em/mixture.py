@@ -43,7 +43,7 @@ def check_family(family: Any) -> Family:
 def _without_blanks(data: Observations, family: Family) -> Observations:
     if not data.has_gaps:
         return data
-    data = data.not_counting(family.is_blank(data.values))
+    data = data.not_counting(family.is_blank(data.values)).snapshot()
     if not data.n_obs:
         raise InputError("There is nothing to fit: every row lacks a cell that it needs.")
     return data
@@ -94,9 +94,9 @@ class Mixture:
         held_weights : weights that are fixed, and not estimated.
         """
         family, k = check_family(family), check_k(k)
-        data = family.resolve(observe(X, **family.reading(reading)))
+        data = family.resolve(observe(X, **family.reading(reading))).snapshot()
         family = family.bound_to(data)
-        data = _with_notes(_without_blanks(data, family), family).snapshot()
+        data = _with_notes(_without_blanks(data, family), family)
         _check_enough_rows(data, family, k)
         held = None if held_weights is None else read_weights(held_weights, k)
         if held is not None and not held.all():

@@ -10,6 +10,7 @@ from mixcheck.data.observations import Observations
 
 NINES = [10**digits - 1 for digits in range(2, 10)]
 USUAL_CODES = {*NINES, *(-n for n in NINES), -9, 98, 998, 99.9, 999.9, -99.9, -99.99, -999.9}
+SMALLEST_CODE = min(map(abs, USUAL_CODES))
 # A usual code is suspect if it lies beyond its column's other values by more than LEAST_GAP, and
 # by more than their range divided by its repeats, of which MOST_REPEATS count.
 LEAST_GAP, MOST_REPEATS = 3, 10
@@ -28,6 +29,8 @@ def without_codes(data: Observations, codes: list[str]) -> Observations:
 
 def with_codes_named(data: Observations, *, ask: bool) -> Observations:
     """Note each suspect number. If `ask`, refuse one that repeats, as outliers don't."""
+    if max(-data.values.min(), data.values.max()) < SMALLEST_CODE:  # quicker than by column
+        return data
     for name, values in zip(data.columns, data.values.T, strict=True):
         if name in data.levels:
             continue

@@ -22,7 +22,7 @@ from mixcheck.em.engine.kernels import (
     call_log_density,
     call_maximise,
 )
-from mixcheck.em.engine.native.compiled import Matrix, Vector, borrowing, helper, jit
+from mixcheck.em.engine.native.compiled import Matrix, Vector, borrowing, helper, inlined, jit
 from mixcheck.em.engine.native.memory import lent, scratch
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.threads import spread
@@ -42,7 +42,7 @@ SOFTMAX_WORK = 22  # multiplications, for one row and one component
 NEWTON_WORK = 200  # likewise, for the logs and derivatives of a family with no closed M-step
 
 
-@borrowing
+@inlined
 def responsibilities(
     problem: Problem, theta: Unconstrained, columns: Matrix, gamma: Matrix, log_density: Vector
 ) -> None:
@@ -60,7 +60,7 @@ def responsibilities(
     softmax(gamma, log_density)
 
 
-@borrowing
+@inlined
 def add_statistics(
     problem: Problem, theta: Unconstrained, b: int, gamma: Matrix, statistics: Statistics
 ) -> None:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from mixcheck.data import Array
-from mixcheck.em.engine.native.compiled import by_row, helper
+from mixcheck.em.engine.native.compiled import helper, inlined
 from mixcheck.em.engine.native.vectormath import log, polynomial
 from mixcheck.em.engine.newton import Derivatives
 
@@ -25,7 +25,7 @@ def _shortfall(t: float) -> float:
     return t * polynomial(SHORTFALL_SERIES, t) if t < SMALL else 1 - math.log1p(t) / t
 
 
-@by_row
+@inlined
 def gamma_mixing(y: float, mean: float, x: float) -> Derivatives:
     """−(y + 1/x) · log(1 + x · mean), which takes the place of −mean in a Poisson or a normal."""
     t = x * mean

@@ -70,7 +70,9 @@ class _Dispatcher(CPUDispatcher):
 
     @property
     def _numba_type_(self) -> Any:
-        return typeof(_for_callers(self.py_func, self.counts_references))
+        # Those that make arrays are the large steps, which a caller takes once.
+        is_step = self.counts_references
+        return typeof(_for_callers(self.py_func, self.counts_references, forceinline=is_step))
 
 
 def jit[F: Callable[..., Any]](function: F) -> F:
@@ -98,9 +100,12 @@ def helper[F: Callable[..., Any]](function: F) -> F:
     return _for_callers(function, counts_references=True)
 
 
-def by_row[F: Callable[..., Any]](function: F) -> F:
-    """`helper`, for one that a loop over rows calls. That vectorises only if it is inlined."""
-    return _for_callers(function, counts_references=True, forceinline=True)
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """`helper`, for one that makes no array, and whose call would be much of its cost.
+
+    A call copies all its arguments, and keeps a loop over rows from vectorising.
+    """
+    return _for_callers(function, counts_references=False, forceinline=True)
 
 
 def either[F: Callable[..., Any]](function: F) -> F:

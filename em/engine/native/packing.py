@@ -26,6 +26,8 @@ def pack(record: tuple) -> Packed:
 
 def pack_each(records: Sequence[tuple]) -> IntegerMatrix:
     """A row for each named tuple."""
+    if len(records) == 1:
+        return pack(records[0])[None]
     rows = [b"".join(_parts(record)) for record in records]
     longest = max(map(len, rows), default=0)
     padded = bytearray().join(row.ljust(longest, b"\0") for row in rows)

@@ -103,14 +103,13 @@ def accumulate(component: Array, block: Block, gamma: Array, sums: Array) -> Non
 def move_means(expected: Expected, structure: Structure, out: Array) -> tuple[Array, Array]:
     """Each moves by Σ γ · δ / N. Returns the scatter about where it lands, and its `rows`."""
     k, d = len(out), structure.d
-    scatter, rows = np.zeros((k, at(d, 0))), np.empty((k, d))
+    scatter, rows = np.zeros((k, at(d, 0))), expected.sums[:, d : 2 * d]
     for c in range(k):
         moments = as_moments(expected.sums[c], d)
         old, new = as_component(expected.components[c], d), as_component(out[c], d)
         for i in range(d):
             shift = moments.first[i] / expected.size[c]
             new.mean[i] = old.mean[i] + shift
-            rows[c, i] = moments.rows[i]
             for j in range(first_column(structure, i), i + 1):
                 scatter[c, at(i, j)] = moments.second[at(i, j)] - shift * moments.first[j]
     return scatter, rows

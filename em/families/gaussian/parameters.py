@@ -43,8 +43,8 @@ class CovarianceMatrix(Parameter):
         return d * (d + 1) // 2
 
     def unconstrain(self, values: Array, units: Units) -> Array:
-        allowed = self.structure.constrain(values + values.mT) / 2
-        factor = np.linalg.inv(whitened_root(allowed, units))[..., lower(units.d)]
+        root = whitened_root(self.structure.constrain(values), units)
+        factor = np.linalg.inv(root)[..., lower(units.d)]
         return np.log(factor, out=factor, where=on_diagonal(units.d))
 
     def constrain(self, u: Array, units: Units) -> Array:

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from mixcheck.data import Array
-from mixcheck.em.engine.native.compiled import borrowing, helper
+from mixcheck.em.engine.native.compiled import borrowing, helper, inlined
 
 # A variance has collapsed when it is rounding error: of its own column, or of the data's spread.
 COLLINEAR, VANISHED = 1e-13, 1e-24
@@ -41,7 +41,7 @@ def whitener(factor: Array, i: int, j: int) -> float:
     return math.exp(factor[at(i, i)]) if i == j else factor[at(i, j)]
 
 
-@borrowing
+@inlined
 def invert_root(matrix: Array, structure: Structure, out: Array) -> None:
     """For a matrix CCᵀ, write C⁻¹; NaN where it is singular. Cholesky's C replaces the matrix."""
     for i in range(structure.d):
@@ -73,7 +73,7 @@ def add_gram(triangle: Array, structure: Structure, times: float, out: Array) ->
                 out[at(i, j)] += left * triangle[at(m, j)]
 
 
-@borrowing
+@inlined
 def add_combination(z: Array, w: Array, x: Array) -> None:
     """z += w @ x[:len(w)], four columns at a time to spare trips to memory."""
     in_fours = len(w) - len(w) % 4
@@ -87,7 +87,7 @@ def add_combination(z: Array, w: Array, x: Array) -> None:
             z[row] += a * x[j, row]
 
 
-@borrowing
+@inlined
 def add_products(out: Array, left: Array, x: Array, mean: float) -> None:
     """out += left[:len(out)] @ (x − mean), again four at a time."""
     in_fours = len(out) - len(out) % 4

@@ -22,7 +22,7 @@ def whitening(data: Observations, structure: Covariance) -> Units:
     """Whiten as far as the structure survives: diag only rescales, and spherical all alike."""
     centre, covariance = _moments_with_gaps(data) if data.has_gaps else _moments(data)
     variance = covariance.diagonal()
-    if not 1 / LARGEST_VARIANCE < variance.min() <= variance.max() < LARGEST_VARIANCE:
+    if not all(1 / LARGEST_VARIANCE < each < LARGEST_VARIANCE for each in variance.tolist()):
         _refuse_flat_or_vast(data, variance)
     if data.has_gaps and structure.correlated:
         _check_not_collinear_where_seen(data)
@@ -33,7 +33,7 @@ def whitening(data: Observations, structure: Covariance) -> Units:
         raise np.linalg.LinAlgError("The columns' covariance isn't positive definite.")
     inverse, _ = lapack.dtrtri(scale, lower=True)
     # The variance inflation factors add up to at least 1 / the correlations' least eigenvalue.
-    if structure.correlated and not (inverse**2 @ variance).sum() < 1 / COLLINEAR:
+    if structure.correlated and not np.vdot(inverse, inverse * variance) < 1 / COLLINEAR:
         _check_not_collinear(data, covariance)
     if structure.rotates and variance.max() > MOST_UNLIKE**2 * variance.min():
         raise InputError(

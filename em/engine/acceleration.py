@@ -88,8 +88,8 @@ def remember(accelerator: Accelerator, iterate: Iterate) -> None:
         return
     points, steps = accelerator.points, accelerator.steps
     for age in range(REMEMBERED - 1, 0, -1):
-        for i in range(points.shape[1]):
-            points[age, i], steps[age, i] = points[age - 1, i], steps[age - 1, i]
+        _copy(points[age - 1], points[age])
+        _copy(steps[age - 1], steps[age])
     flatten_into(points[0], iterate.theta)
     flatten_into(steps[0], iterate.following)
     _add(steps[0], -1.0, points[0])
@@ -156,3 +156,9 @@ def _add(out: Vector, factor: float, vector: Vector) -> None:
     """out += factor · vector"""
     for i in range(len(out)):
         out[i] += factor * vector[i]
+
+
+@borrowing
+def _copy(vector: Vector, out: Vector) -> None:
+    for i in range(len(out)):
+        out[i] = vector[i]

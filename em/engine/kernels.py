@@ -43,6 +43,9 @@ ADD_PSEUDO_STATISTICS = signature(Expected, Packed)
 # (the statistics of drawn labels, its settings, rng, out): write a draw of the components (K, P)
 # from their posterior given those labels. Only a conjugate prior has one.
 DRAW = signature(Expected, Packed, Generator, Submatrix)
+# (one component, block, how often each row has its label, rng, sums): as `accumulate`, for rows
+# that hide more than a label, but with that drawn and not averaged over.
+AUGMENT = signature(Vector, Block, Vector, Generator, Vector)
 
 call_log_density = caller(LOG_DENSITY)
 call_accumulate = caller(ACCUMULATE)
@@ -51,3 +54,4 @@ call_score = caller(SCORE)
 call_log_prior = caller(LOG_PRIOR)
 call_add_pseudo_statistics = caller(ADD_PSEUDO_STATISTICS)
 call_draw = caller(DRAW)
+call_augment = caller(AUGMENT)

@@ -34,6 +34,7 @@ class PriorKernels(NamedTuple):
     add_pseudo_statistics: Kernel
     settings: Packed
     draw: Kernel | None = None  # without it, the Gibbs sampler isn't used
+    augment: Kernel | None = None
 
     def compiled(self) -> CompiledPrior:
         return CompiledPrior(

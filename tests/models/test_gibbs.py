@@ -10,7 +10,6 @@ from support import (
     OF_NUMBERS,
     OTHER_STRUCTURES,
     THREE_KINDS,
-    WIDER,
     assert_mean,
     codes,
     enumerate_coins,
@@ -23,7 +22,7 @@ from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.draws.relabelled import relabelled
 from mixcheck.compare.draws.retries import sample_until_healthy
 from mixcheck.data import observe
-from mixcheck.em import Binomial, Gaussian, Mixture
+from mixcheck.em import BetaBinomial, Binomial, Gaussian, Mixed, Mixture, NegativeBinomial, StudentT
 from mixcheck.em.engine.charts import derive, locate
 from mixcheck.em.engine.native.threads import one_core
 from mixcheck.models import prior_for, sample
@@ -84,6 +83,29 @@ def test_missing_answers_and_a_small_alpha_are_drawn_rightly():
     assert_same_posterior(posterior_of(X, ITEMS, 2, prior={"alpha": 0.6}))
 
 
+@pytest.mark.parametrize(
+    ("family", "missing"),
+    [
+        *[(Gaussian(code), 0.2) for code in ("VVV", "EEE", "VVI", "VII", "VVE")],
+        *[(StudentT(code), 0) for code in ("VVV", "EEE", "VEE")],
+        *[(StudentT(code), 0.2) for code in ("VVV", "VVI", "VEV")],
+    ],
+    ids=repr,
+)
+def test_missing_cells_and_precisions_are_drawn_rightly(family, missing):
+    X = problem(family, d=3, n=40)[0].round(1)
+    X[np.random.default_rng(0).random(X.shape) < missing] = np.nan
+    repeats = 1 + np.arange(len(X)) % 2  # each of which gets draws of its own
+    assert_same_posterior(posterior_of(X, family, 2, counts=repeats))
+
+
+def test_each_part_of_a_mixed_model_draws_what_its_own_rows_hide():
+    X = problem(StudentT(), d=4, n=60)[0].round(1)
+    X[:10, :2] = X[10:20, 3] = np.nan  # so that some rows have nothing of the first part
+    family = Mixed({Gaussian(): [0, 1], StudentT("diag"): [2, 3]})
+    assert_same_posterior(posterior_of(X, family, 2))
+
+
 def three_groups(gap, rows):
     """For two components, so that the middle group can join either side."""
     centres = np.repeat([[-gap, 0, 0], [0, 0, 0], [gap, 0, 0]], rows, axis=0)
@@ -117,8 +139,13 @@ def test_jumps_cross_where_no_sweep_could(code):
     assert side.mean(axis=1) == approx(0.5, abs=0.05)
 
 
-def test_modes_of_rotations_are_weighed_by_gibbs():
-    assert "energy" not in sample(three_groups(20, 6), Gaussian("EVE"), 2)["sample_stats"]
+@pytest.mark.parametrize("family", [Gaussian("EVE"), StudentT("EVE")], ids=repr)
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_modes_of_rotations_are_weighed_by_gibbs(family, has_gap):
+    X = three_groups(20, 6)
+    if has_gap:
+        X[0, 1] = np.nan
+    assert "energy" not in sample(X, family, 2)["sample_stats"]
 
 
 @pytest.mark.parametrize("family", OTHER_STRUCTURES[2:], ids=repr)
@@ -148,11 +175,10 @@ def test_one_seed_gives_one_chain_on_any_number_of_threads():
 
 
 def test_only_a_conjugate_prior_is_swept():
-    assert not any(is_conjugate(posterior_of(problem(family)[0], family, 2)) for family in WIDER)
+    for family in (BetaBinomial(), NegativeBinomial()):
+        assert not is_conjugate(posterior_of(problem(family)[0], family, 2))
     X = problem(Gaussian(), d=5)[0]
     assert not is_conjugate(posterior_of(X, Gaussian("VVE"), 2, prior={"extra_df": 0.5}))
-    X[0, 0] = np.nan
-    assert not is_conjugate(posterior_of(X, Gaussian(), 2))
 
 
 @pytest.mark.parametrize(("name", "k"), [("faithful", 3), ("iris", 4)])

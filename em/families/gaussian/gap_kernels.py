@@ -99,7 +99,9 @@ def complete(
     room, start = Unknown(np.empty((d, d)), np.empty((d, d)), 0.0), 0
     while start < n:
         stop = min(start + int(rows.run[start]), n)
-        unknown = _unknown(component.factor, rows.is_missing[:, start], settings.directions, room)
+        unknown = unknown_directions(
+            component.factor, rows.is_missing[:, start], settings.directions, room
+        )
         _move_to_conditional_mean(component.mean, unknown, completed, start, stop)
         for row in range(start, stop):
             log_volume[row] = unknown.log_volume
@@ -132,7 +134,9 @@ def _complete_each_column(
 
 
 @helper
-def _unknown(factor: Array, is_missing: Array, directions: Matrix, room: Unknown) -> Unknown:
+def unknown_directions(
+    factor: Array, is_missing: Array, directions: Matrix, room: Unknown
+) -> Unknown:
     """By Gram–Schmidt on the missing cells' directions, with Σ⁻¹ = WᵀW as the inner product."""
     d, found, log_volume = len(is_missing), 0, 0.0
     for j in range(d):

@@ -49,7 +49,7 @@ class Distances(NamedTuple):
 
 
 @helper
-def _distances(component: Array, block: Block, is_missing: Array) -> Distances:
+def distances(component: Array, block: Block, is_missing: Array) -> Distances:
     """From the Gaussian's log-density of complete, or completed, rows."""
     d, n = block.columns.shape
     factor, log_peak = as_component(component, d).factor, -d * LOG_ROOT_TWO_PI
@@ -67,7 +67,7 @@ def _distances(component: Array, block: Block, is_missing: Array) -> Distances:
 
 @helper
 def _log_density(component: Array, block: Block, is_missing: Array, out: Array) -> None:
-    half_squared, cells, log_peak = _distances(component, block, is_missing)
+    half_squared, cells, log_peak = distances(component, block, is_missing)
     spread = 2 * math.exp(component[TAIL])  # the variance of τ
     constant, _, _ = rising_by_halves(len(block.columns), spread)  # by the row's cells
     log_peak += constant[-1]
@@ -82,7 +82,7 @@ def _log_density(component: Array, block: Block, is_missing: Array, out: Array) 
 def _accumulate(
     component: Array, block: Block, is_missing: Array, gamma: Array, sums: Array
 ) -> None:
-    half_squared, cells, _ = _distances(component, block, is_missing)
+    half_squared, cells, _ = distances(component, block, is_missing)
     d, spread = len(block.columns), 2 * math.exp(component[TAIL])
     weighted = scratch(len(gamma))  # γ · τ
     rows = precise_rows = slope = curvature = 0.0

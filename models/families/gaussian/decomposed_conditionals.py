@@ -31,8 +31,10 @@ from mixcheck.em.families.gaussian.decomposed.projection import (
     along_columns,
     look_along,
     move_pair,
+    owner,
     pair_scatter,
     precisions,
+    sharers,
 )
 from mixcheck.models.families.gaussian.conditionals import draw_means, scatter_with_prior
 from mixcheck.models.families.gaussian.kernels import Hyperparameters
@@ -44,13 +46,13 @@ def draw(expected: Expected, settings: Packed, rng: Generator, out: Array) -> No
     prior, form = unpack(Hyperparameters, settings), unpack(Settings, expected.settings).form
     k, d = len(out), form.d
     scatter, rows = scatter_with_prior(expected, prior, rng)
-    seen, volume, shape = along_columns(scatter, d), np.empty(k), np.empty((k, d))
+    seen, volume, shape = along_columns(scatter, form), np.empty(k), np.empty((k, d))
     for c in range(k):
         old = as_parts(expected.components[c, d:], d)
         volume[c] = old.volume[0]
         for i, log_sd in enumerate(log_sds(old)):
             shape[c, i] = log_sd - volume[c]
-        if form.correlated:
+        if form.correlated and c == owner(seen, c):
             axes = turned_axes(old, form)
             if form.rotates:
                 orthonormalise(axes)  # or rounding errors would pile up
@@ -61,18 +63,17 @@ def draw(expected: Expected, settings: Packed, rng: Generator, out: Array) -> No
     _draw_shape(seen, volume, form, rng, shape)
     _draw_volume(seen, rows, shape, form, rng, volume)
     for c in range(k):
-        write_parts(as_parts(out[c, d:], d), volume[c], shape[c], seen.axes[c], np.arange(d), form)
+        axes = seen.axes[owner(seen, c)]
+        write_parts(as_parts(out[c, d:], d), volume[c], shape[c], axes, np.arange(d), form)
     draw_means(expected, prior, rng, out)
 
 
 @helper
 def _draw_axes(seen: Projection, precision: Matrix, form: Decomposition, rng: Generator) -> None:
-    k = len(precision)
-    together = 1 if form.orientation_varies else k
-    for start in range(0, k, together):
+    for start in range(len(seen.axes)):
         for i in range(form.d):
             for j in range(i + 1, form.d):
-                pair = Pair(start, start + together, i, j)
+                pair = Pair(start, start + sharers(seen), i, j)
                 scatter = pair_scatter(seen, precision, pair, form)
                 amount = _angle(scatter, rng) if form.rotates else _slope(scatter, rng)
                 move_pair(seen, pair, move_by(amount, form))

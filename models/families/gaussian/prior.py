@@ -28,7 +28,7 @@ from mixcheck.em.families.gaussian.elliptical import Elliptical
 from mixcheck.em.families.m_steps import Kernel
 from mixcheck.em.families.parameters import Units
 from mixcheck.models.families.distributions import Distribution
-from mixcheck.models.families.gaussian import conditionals, decomposed_conditionals
+from mixcheck.models.families.gaussian import augmentation, conditionals, decomposed_conditionals
 from mixcheck.models.families.gaussian.kernels import (
     Hyperparameters,
     add_pseudo_statistics,
@@ -139,12 +139,11 @@ class GaussianPrior(Prior):
 
     def kernels(self, mixture: Mixture) -> PriorKernels:
         settings = pack(self.hyperparameters(mixture))
-        return PriorKernels(log_prior, add_pseudo_statistics, settings, self._draw(mixture))
+        draw, augment = self._draw(mixture), augmentation.augment if mixture.data.has_gaps else None
+        return PriorKernels(log_prior, add_pseudo_statistics, settings, draw, augment)
 
     def _draw(self, mixture: Mixture) -> Kernel | None:
         structure = _family(mixture).covariance
-        if mixture.data.has_gaps:  # the statistics then hold expectations, and not draws
-            return None
         if structure.rotates and self.extra_df % 1:  # Ψ may be singular, which needs whole df
             return None
         return decomposed_conditionals.draw if structure.is_decomposed else conditionals.draw

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from numpy.random import Generator
+
 from mixcheck.data import Array
 from mixcheck.em import Mixture
 from mixcheck.em.engine.kernels import Expected
@@ -15,13 +17,16 @@ from mixcheck.em.families.gaussian.student_kernels import (
     TAIL,
     as_gaussian,
 )
+from mixcheck.em.families.m_steps import Kernel
 from mixcheck.models.families.distributions import Distribution, InverseGamma
-from mixcheck.models.families.gaussian import kernels
+from mixcheck.models.families.gaussian import conditionals, decomposed_conditionals, kernels
+from mixcheck.models.families.gaussian.augmentation import augment_student
 from mixcheck.models.families.gaussian.prior import GaussianPrior
 from mixcheck.models.families.prior import PriorKernels
 
 gaussian_log_prior = helper(kernels.log_prior)
 add_gaussian_statistics = helper(kernels.add_pseudo_statistics)
+draw_gaussian, draw_parts = helper(conditionals.draw), helper(decomposed_conditionals.draw)
 df_prior = helper(InverseGamma.at)
 
 
@@ -50,6 +55,29 @@ def add_pseudo_statistics(expected: Expected, settings: Packed) -> None:
     expected.sums[0, CURVATURE] += of_df.curvature
 
 
+def draw(expected: Expected, settings: Packed, rng: Generator, out: Array) -> None:
+    draw_gaussian(as_gaussian(expected), unpack(Settings, settings).gaussian, rng, out[:, :TAIL])
+    _keep_df(expected, out)
+
+
+def draw_decomposed(expected: Expected, settings: Packed, rng: Generator, out: Array) -> None:
+    draw_parts(as_gaussian(expected), unpack(Settings, settings).gaussian, rng, out[:, :TAIL])
+    _keep_df(expected, out)
+
+
+@helper
+def _keep_df(expected: Expected, out: Array) -> None:
+    """The rows' precisions would all but fix it, so the chain moves it without them."""
+    for k in range(len(out)):
+        out[k, TAIL] = expected.components[k, TAIL]
+
+
+WITH_DF: dict[Kernel, Kernel] = {
+    conditionals.draw: draw,
+    decomposed_conditionals.draw: draw_decomposed,
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class StudentTPrior(GaussianPrior):
     """`GaussianPrior`, whose numbers it has too, and df ~ inverse-Gamma(df_shape, df_scale).
@@ -69,8 +97,10 @@ class StudentTPrior(GaussianPrior):
         return super().distributions(mixture) | {"df": InverseGamma(self.df_shape, self.df_scale)}
 
     def kernels(self, mixture: Mixture) -> PriorKernels:
-        settings = Settings(super().kernels(mixture).settings, self.df_shape, self.df_scale)
-        return PriorKernels(log_prior, add_pseudo_statistics, pack(settings))
+        gaussian = super().kernels(mixture)
+        settings = pack(Settings(gaussian.settings, self.df_shape, self.df_scale))
+        with_df = gaussian.draw and WITH_DF[gaussian.draw]
+        return PriorKernels(log_prior, add_pseudo_statistics, settings, with_df, augment_student)
 
     def likelihood(self, mean: Any, scale: Any, df: Any) -> Any:  # type: ignore[override]
         from mixcheck.models.families.gaussian.pymc_densities import t_components

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from mixcheck.em.engine.native.compiled import Cube, IntegerVector, Matrix, Vector, helper, jit
+from mixcheck.em.engine.native.compiled import Cube, Matrix, Vector, helper, jit
 from mixcheck.em.engine.objective import log_prior, zeros_like
 from mixcheck.em.engine.state import Problem, Unconstrained
 from mixcheck.em.engine.steps import e_step
 from mixcheck.models.samplers.fast.allocation import claims_on
 from mixcheck.models.samplers.fast.target import Target
-from mixcheck.models.samplers.gibbs.jump import propose
-from mixcheck.models.samplers.gibbs.sweep import sweep
+from mixcheck.models.samplers.gibbs.jump import Proposal, propose
+from mixcheck.models.samplers.gibbs.sweep import Conditionals, sweep
 
 SWEEPS_A_JUMP = 5
 
@@ -35,18 +35,25 @@ class Height(NamedTuple):
 @jit
 def advance(
     target: Target,
-    draws: IntegerVector,
+    conditionals: Conditionals,
+    strides: Cube,
     theta: Unconstrained,
     sweeps: int,
     rng: Generator,
     kept: Kept,
 ) -> Unconstrained:
-    """Fill `kept`, with so many sweeps between its draws. Returns the last."""
+    """Fill `kept`, with so many sweeps between its draws. Returns the last.
+
+    `strides` (steps, K, P) are Metropolis steps, for any parameters that no sweep draws.
+    """
     for row in range(len(kept.log_prior)):
         for number in range(sweeps):
-            if target.is_allocated and number % SWEEPS_A_JUMP == 0:
-                theta = _jump(target, theta, rng)
-            theta = sweep(target.problem, draws, theta, rng)
+            if number % SWEEPS_A_JUMP == 0:
+                if target.is_allocated:
+                    theta = _decide(target.problem, theta, propose(target, theta, rng), rng)
+                for stride in strides:
+                    theta = _decide(target.problem, theta, _step(theta, stride, rng), rng)
+            theta = sweep(target.problem, conditionals, theta, rng)
         _keep(target, theta, kept, row)
     return theta
 
@@ -58,9 +65,20 @@ def _height(problem: Problem, theta: Unconstrained) -> Height:
 
 
 @helper
-def _jump(target: Target, theta: Unconstrained, rng: Generator) -> Unconstrained:
-    proposal = propose(target, theta, rng)
-    before, after = _height(target.problem, theta), _height(target.problem, proposal.theta)
+def _step(theta: Unconstrained, stride: Matrix, rng: Generator) -> Proposal:
+    components, length = np.empty(stride.shape), rng.standard_normal()
+    for c in range(len(stride)):
+        for i in range(stride.shape[1]):
+            components[c, i] = theta.components[c, i] + length * stride[c, i]
+    return Proposal(Unconstrained(theta.log_weight, components), 0.0)
+
+
+@helper
+def _decide(
+    problem: Problem, theta: Unconstrained, proposal: Proposal, rng: Generator
+) -> Unconstrained:
+    """By the rule of Metropolis and Hastings."""
+    before, after = _height(problem, theta), _height(problem, proposal.theta)
     gain = after.log_likelihood + after.log_prior - before.log_likelihood - before.log_prior
     return proposal.theta if gain + proposal.log_ratio > np.log(rng.random()) else theta
 

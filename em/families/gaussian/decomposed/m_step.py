@@ -16,11 +16,12 @@ import numpy as np
 
 from mixcheck.data import Array, Indices
 from mixcheck.em.engine.kernels import Expected
-from mixcheck.em.engine.native.compiled import Cube, Matrix, borrowing, helper, jit
+from mixcheck.em.engine.native.compiled import Cube, Matrix, borrowing, helper, inlined, jit
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.vectormath import isfinite
 from mixcheck.em.families.gaussian.decomposed.parts import (
     Decomposition,
+    Move,
     as_parts,
     move_by,
     orthonormalise,
@@ -33,8 +34,10 @@ from mixcheck.em.families.gaussian.decomposed.projection import (
     along_columns,
     look_along,
     move_pair,
+    owner,
     pair_scatter,
     precisions,
+    sharers,
 )
 from mixcheck.em.families.gaussian.gap_kernels import GapSettings
 from mixcheck.em.families.gaussian.kernels import move_means
@@ -91,18 +94,20 @@ def fit_parts(scatter: Matrix, size: Array, form: Decomposition, old: Array, out
             return
     places = _longest_first(shape, form)
     for c in range(k):
-        write_parts(as_parts(out[c], d), volume[c], shape[c], seen.axes[c], places, form)
+        write_parts(
+            as_parts(out[c], d), volume[c], shape[c], seen.axes[owner(seen, c)], places, form
+        )
 
 
 @helper
 def _project(triangles: Matrix, form: Decomposition, old: Array) -> Projection:
     """On the old axes. A rotation of a component's own, or a first one, is to the eigenvectors."""
-    k, d, seen = len(triangles), form.d, along_columns(triangles, form.d)
+    k, d, seen = len(triangles), form.d, along_columns(triangles, form)
     if not form.rotates:
         return seen
 
     has_axes = False
-    for c in range(k):
+    for c in range(len(seen.axes)):
         axes = turned_axes(as_parts(old[c], d), form)
         orthonormalise(axes)  # which an extrapolation has left only nearly so
         has_axes = isfinite(axes[0, 0])
@@ -121,17 +126,29 @@ def _project(triangles: Matrix, form: Decomposition, old: Array) -> Projection:
 @borrowing
 def _sweep(seen: Projection, precision: Matrix, form: Decomposition) -> bool:
     """Move each pair of axes to where Σ precision · T is least. Whether any had far to go."""
-    k, has_moved = len(precision), False
-    together = 1 if form.orientation_varies else k
-    for start in range(0, k, together):
+    together, has_moved = sharers(seen), False
+    for start in range(len(seen.axes)):
         for i in range(form.d):
             for j in range(i + 1, form.d):
                 pair = Pair(start, start + together, i, j)
                 first, second, between = pair_scatter(seen, precision, pair, form)
-                angle, slope = math.atan2(2 * between, first - second) / 2, -between / first
                 has_moved |= first < second or between**2 > UNCORRELATED**2 * abs(first * second)
-                move_pair(seen, pair, move_by(angle if form.rotates else slope, form))
+                if form.rotates:
+                    move_pair(seen, pair, _half_rotation(first - second, 2 * between))
+                else:
+                    move_pair(seen, pair, move_by(-between / first, form))
     return has_moved
+
+
+@inlined
+def _half_rotation(x: float, y: float) -> Move:
+    """By half of the angle of (x, y). Trigonometry would be a third of a sweep."""
+    length = math.sqrt(x * x + y * y)
+    if length == 0:
+        return Move(1.0, 0.0, 0.0, 1.0)
+    cos, sin = (length + x, y) if x > 0 else (y, length - x)  # whichever doesn't cancel
+    norm = math.sqrt(2 * length * (length + abs(x)))
+    return Move(cos / norm, sin / norm, -sin / norm, cos / norm)
 
 
 @borrowing
@@ -184,7 +201,9 @@ def _collapsed(seen: Projection, triangles: Matrix, form: Decomposition) -> int:
             return c
         if form.shape_varies:
             for i in range(form.d):
-                if not seen.scatter[c, i, i] > _rounding_error(seen.axes[c, i], trace, form):
+                if not seen.scatter[c, i, i] > _rounding_error(
+                    seen.axes[owner(seen, c), i], trace, form
+                ):
                     return c
     return -1
 
@@ -197,7 +216,9 @@ def _flattened(
     for c in range(len(triangles)):
         trace, rows = _trace(triangles[c], form.d), max(size[c], 1.0)
         for i in range(form.d):
-            if not rows / precision[c, i] > _rounding_error(seen.axes[c, i], trace, form):
+            if not rows / precision[c, i] > _rounding_error(
+                seen.axes[owner(seen, c), i], trace, form
+            ):
                 return c
     return -1
 

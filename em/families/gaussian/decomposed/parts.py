@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.data import Array, Indices
-from mixcheck.em.engine.native.compiled import Matrix, borrowing, either, helper
+from mixcheck.em.engine.native.compiled import Matrix, either, helper, inlined
 from mixcheck.em.families.gaussian.triangles import at
 
 
@@ -77,7 +77,7 @@ def turn_by(amount: float, i: int, j: int, form: Decomposition) -> Move:
     return move_by(amount, form)
 
 
-@borrowing
+@inlined
 def move_rows(matrix: Matrix, i: int, j: int, move: Move) -> None:
     for m in range(len(matrix)):
         first, second = matrix[i, m], matrix[j, m]
@@ -85,7 +85,7 @@ def move_rows(matrix: Matrix, i: int, j: int, move: Move) -> None:
         matrix[j, m] = move.c * first + move.e * second
 
 
-@borrowing
+@inlined
 def move_columns(matrix: Matrix, i: int, j: int, move: Move) -> None:
     for m in range(len(matrix)):
         first, second = matrix[m, i], matrix[m, j]

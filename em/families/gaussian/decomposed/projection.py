@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.data import Array
-from mixcheck.em.engine.native.compiled import Cube, Matrix, borrowing, helper
+from mixcheck.em.engine.native.compiled import Cube, Matrix, helper, inlined
 from mixcheck.em.families.gaussian.decomposed.parts import (
     Decomposition,
     Move,
-    move_columns,
     move_rows,
     product,
     transposed,
@@ -19,10 +18,8 @@ from mixcheck.em.families.gaussian.triangles import at
 
 
 class Projection(NamedTuple):
-    """Both are (K, d, d)."""
-
-    axes: Cube
-    scatter: Cube  # T
+    axes: Cube  # (K, d, d), or (1, d, d) where the orientation is equal
+    scatter: Cube  # (K, d, d): T
 
 
 class Pair(NamedTuple):
@@ -43,26 +40,40 @@ class PairScatter(NamedTuple):
 
 
 @helper
-def along_columns(triangles: Matrix, d: int) -> Projection:
+def along_columns(triangles: Matrix, form: Decomposition) -> Projection:
     """From whitened triangles of scatter."""
-    k = len(triangles)
-    seen = Projection(np.zeros((k, d, d)), np.zeros((k, d, d)))
+    k, d = len(triangles), form.d
+    seen = Projection(np.zeros((k if form.orientation_varies else 1, d, d)), np.zeros((k, d, d)))
     for c in range(k):
         for i in range(d):
-            seen.axes[c, i, i] = 1.0
+            seen.axes[owner(seen, c), i, i] = 1.0
             for j in range(i + 1):
                 seen.scatter[c, i, j] = seen.scatter[c, j, i] = triangles[c, at(i, j)]
     return seen
 
 
+@inlined
+def owner(seen: Projection, c: int) -> int:
+    """The component whose axes c has."""
+    return min(c, len(seen.axes) - 1)
+
+
+@inlined
+def sharers(seen: Projection) -> int:
+    """How many components have the same axes."""
+    return len(seen.scatter) // len(seen.axes)
+
+
 @helper
-def look_along(axes: Matrix, seen: Projection, c: int, form: Decomposition) -> None:
-    """Take component c from the columns to these axes."""
+def look_along(axes: Matrix, seen: Projection, first: int, form: Decomposition) -> None:
+    """Take a component, and any that share its axes, from the columns to these axes."""
     to_axes = product(axes, form.scale)
-    scatter = product(product(to_axes, seen.scatter[c]), transposed(to_axes))
-    for i in range(form.d):
-        for j in range(form.d):
-            seen.axes[c, i, j], seen.scatter[c, i, j] = axes[i, j], scatter[i, j]
+    from_axes = transposed(to_axes)
+    for c in range(first, first + sharers(seen)):
+        scatter = product(product(to_axes, seen.scatter[c]), from_axes)
+        for i in range(form.d):
+            for j in range(form.d):
+                seen.axes[first, i, j], seen.scatter[c, i, j] = axes[i, j], scatter[i, j]
 
 
 @helper
@@ -75,7 +86,7 @@ def precisions(volume: Array, shape: Matrix) -> Matrix:
     return precision
 
 
-@borrowing
+@inlined
 def pair_scatter(
     seen: Projection, precision: Matrix, pair: Pair, form: Decomposition
 ) -> PairScatter:
@@ -90,9 +101,16 @@ def pair_scatter(
     return PairScatter(first, second, between)
 
 
-@borrowing
+@inlined
 def move_pair(seen: Projection, pair: Pair, move: Move) -> None:
+    """T becomes move · T · moveᵀ, which is symmetric, so the columns need only be copied."""
+    i, j = pair.i, pair.j
+    move_rows(seen.axes[pair.start], i, j, move)
     for c in range(pair.start, pair.stop):
-        move_rows(seen.axes[c], pair.i, pair.j, move)
-        move_rows(seen.scatter[c], pair.i, pair.j, move)
-        move_columns(seen.scatter[c], pair.i, pair.j, move)
+        scatter = seen.scatter[c]
+        move_rows(scatter, i, j, move)
+        ii, ij, ji, jj = scatter[i, i], scatter[i, j], scatter[j, i], scatter[j, j]
+        for m in range(len(scatter)):
+            scatter[m, i], scatter[m, j] = scatter[i, m], scatter[j, m]
+        scatter[i, i], scatter[j, j] = move.a * ii + move.b * ij, move.c * ji + move.e * jj
+        scatter[i, j] = scatter[j, i] = move.c * ii + move.e * ij

@@ -128,8 +128,7 @@ def command_line(rows: int, folder: Path) -> Results:
         yield f"`mixcheck {name}`", run_process(MIXCHECK, name, *arguments)
     out = ("--out", folder / "other")
     yield "`mixcheck compare` with no K", run_process(MIXCHECK, "compare", file, *out)
-    for name in ("4 columns with gaps", "negative binomial", "12 items"):
-        other = other_models(rows)[name]
+    for name, other in other_models(rows).items():
         arguments = (other.write(file), *other.options, *out)
         yield f"`mixcheck compare`, {name}", run_process(MIXCHECK, "compare", *arguments)
 

@@ -111,10 +111,12 @@ def compare(
     from mixcheck.report.terminal import say, show_comparison
 
     check_out(running.out, posterior=True, report=not no_report)
+    rows, family = arguments.data_and_family(data, model, reading)
     if sampler != "pymc" and idata is None:
-        context.with_resource(compiling_ahead())
+        context.with_resource(compiling_ahead(family))
     check = library.compare(
-        *arguments.data_and_family(data, model, reading),
+        rows,
+        family,
         **arguments.components(data, components, may_be_open=True, estimate=estimate),
         prior=arguments.prior(prior),
         estimate=estimate,

@@ -89,7 +89,7 @@ class Baseline:
         """Of our best fit, so that a bad estimate isn't blamed on the model."""
         own, smaller = self.own, self.smaller
         with progress("Trying other shapes"):
-            if own.mixture.held_weights is not None:  # nor are held weights
+            if own.mixture.held_weights is not None:  # nor is the model blamed for those
                 own = rough_fit(own.mixture.with_k(own.k), own.seed)
                 smaller = smaller_model(own)
             return Contest(own, [*map(Rival, self.larger), *other_shapes(own)], smaller)

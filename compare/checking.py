@@ -11,7 +11,7 @@ from mixcheck.compare.baseline import Baseline
 from mixcheck.compare.comparison import Comparison
 from mixcheck.compare.draws.relabelled import SampledPosterior
 from mixcheck.compare.draws.sources import source_of
-from mixcheck.compare.estimates import model_of, opened, read_estimate
+from mixcheck.compare.estimates import family_and_k, opened, read_estimate
 from mixcheck.compare.findings.collect import findings_of
 from mixcheck.compare.selecting.choosing import choose_model
 from mixcheck.compare.verdict import decide
@@ -94,7 +94,7 @@ def compare(
     if k is None and held_weights is not None:
         k = np.size(held_weights)
     if estimate is not None:
-        family, k = model_of(estimate, family, k)
+        family, k = family_and_k(estimate, family, k)
     if k is not None:
         mixture = Mixture.of(X, family, k, held_weights, **reading)
     elif is_users:

@@ -63,9 +63,7 @@ class Comparison:
     rivals: "pd.DataFrame"
     bootstrap: dict[str, int] | None = None
     selection: Selection | None = None
-    recorded_memberships: dict[str, Any] | None = (
-        None  # if it was loaded: they are slow to work out
-    )
+    recorded_memberships: dict[str, Any] | None = None  # if it was loaded, as they are slow
 
     @cached_property
     def posterior_responsibilities(self) -> Array:

@@ -34,7 +34,7 @@ def opened(estimate: Any) -> Any:
     return read_json(path / RESULT if path.is_dir() else path)
 
 
-def model_of(estimate: Any, family: Family, k: int | None) -> tuple[Family, int]:
+def family_and_k(estimate: Any, family: Family, k: int | None) -> tuple[Family, int]:
     """The family and K, with whatever the user left open taken from an `opened` estimate.
 
     Given a K, one of our own fits is checked as the family stands, and may prove to be of another.

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from mixcheck.data import Observations
 from mixcheck.em import Mixture
 from mixcheck.models.datatree import data_groups
 
@@ -17,6 +18,15 @@ def posterior_from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """The `posterior` of result.json."""
     used = {name: record[name] for name in ("draws", "tune", "chains", "target_accept")}
     return {"sampler": "fast", "settled": True, "unknowns": [], "asked": used, **record}
+
+
+def memberships_from_format_1(record: dict[str, Any], data: Observations) -> dict[str, Any]:
+    """The `memberships` of result.json, where each listed row stood only for itself."""
+    doubtful = [
+        row | {"count": 1 if data.counts is None else int(data.counts[row["row"]])}
+        for row in record["doubtful"]
+    ]
+    return record | {"doubtful": doubtful}
 
 
 def idata_from_format_1(old: "xr.DataTree", mixture: Mixture) -> "xr.DataTree":

@@ -5,8 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mixcheck.compare.comparison import Comparison
-from mixcheck.compare.migration import idata_from_format_1, posterior_from_format_1
-from mixcheck.compare.rivals.diagnosis import Contest
+from mixcheck.compare.migration import (
+    idata_from_format_1,
+    memberships_from_format_1,
+    posterior_from_format_1,
+)
+from mixcheck.compare.rivals.diagnosis import rivals_table
 from mixcheck.compare.selecting.result import Selection
 from mixcheck.data import Array, InputError, Observations, Table, read_table
 from mixcheck.data.folders import POSTERIOR, RESULT, read_json, read_own, run_record
@@ -81,10 +85,11 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         idata = xr.load_datatree(io.BytesIO(content), engine="h5netcdf")
     except (OSError, ValueError):
         raise InputError(f"{folder / POSTERIOR} is damaged.") from None
-    posterior = record["posterior"]
+    posterior, memberships = record["posterior"], record["memberships"]
     if record["format"] == 1:
         idata = idata_from_format_1(idata, em.mixture)
         posterior = posterior_from_format_1(posterior)
+        memberships = memberships_from_format_1(memberships, em.data)
     return Comparison(
         findings=[Finding(**finding) for finding in record["findings"]],
         table=_frame(record["table"], "parameter"),
@@ -94,9 +99,9 @@ def _comparison(folder: Path, record: dict[str, Any], em: Fit) -> Comparison:
         posterior=posterior,
         optima=_frame(record["optima"], "optimum"),
         modes=_frame(record["modes"], "mode"),
-        rivals=_frame(record["rivals"], "rival") if record.get("rivals") else Contest(em, []).table,
+        rivals=rivals_table(record.get("rivals", [])),
         selection=_selection(record["selection"], em) if record.get("selection") else None,
-        recorded_memberships=record["memberships"],
+        recorded_memberships=memberships,
         **{key: record[key] for key in ("verdict", "reason", "given", "bootstrap")},
     )
 

@@ -31,12 +31,12 @@ class Loo(NamedTuple):
     p_loo: float  # the effective number of parameters
     rows: Rows  # the distinct rows that were left out in turn
     pointwise: Array  # their elpd
-    pareto_k: Array
+    pareto_k: Array  # infinite where it couldn't be estimated
 
     @property
     def pareto_warnings(self) -> int:
         """The rows whose own estimate can't be trusted."""
-        return round(float(self.rows.weights @ ~(self.pareto_k <= GOOD_PARETO_K)))  # or NaN
+        return round(float(self.rows.weights @ (self.pareto_k > GOOD_PARETO_K)))
 
 
 class TooFewDraws(InputError):
@@ -87,7 +87,7 @@ def loo(mixture: Mixture, idata: "xr.DataTree") -> Loo:
         float(rows.weights @ p_loo),
         rows,
         pointwise,
-        pareto_k,
+        np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf),
     )
 
 

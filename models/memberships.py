@@ -23,12 +23,16 @@ def posterior_memberships(mixture: Mixture, idata: "xr.DataTree", values: Array)
 
 
 def compare_memberships(data: Observations, em: Array, posterior: Array) -> dict[str, Any]:
+    """From each fit's responsibilities (rows, K). Equal rows are listed once, by the first."""
     counts = np.ones(len(em)) if data.counts is None else data.counts
     em_label, posterior_label = em.argmax(axis=1), posterior.argmax(axis=1)
     sureness = posterior.max(axis=1)
     same = em_label == posterior_label
     doubtful = np.flatnonzero((~same | (sureness < SURE)) & (counts > 0))
-    listed = doubtful[np.lexsort([sureness[doubtful], same[doubtful]])[:MOST_LISTED]]
+    values = np.nan_to_num(data.values[doubtful], nan=np.inf)  # which, unlike NaN, equals itself
+    _, first, kind = np.unique(values, axis=0, return_index=True, return_inverse=True)
+    distinct, repeats = doubtful[first], np.bincount(kind, counts[doubtful])
+    worst = np.lexsort([distinct, sureness[distinct], same[distinct]])[:MOST_LISTED]
     return {
         "same_label": float(counts @ same / counts.sum()),
         "n_doubtful": int(counts[doubtful].sum()),
@@ -36,11 +40,12 @@ def compare_memberships(data: Observations, em: Array, posterior: Array) -> dict
             {
                 "row": int(row),
                 "where": data.where(row),
+                "count": int(count),
                 "em_component": int(em_label[row]),
                 "em_probability": float(em[row].max()),
                 "posterior_component": int(posterior_label[row]),
                 "posterior_probability": float(sureness[row]),
             }
-            for row in listed
+            for row, count in zip(distinct[worst], repeats[worst], strict=True)
         ],
     }

@@ -1,5 +1,6 @@
 """The simulated data that the benchmarks share. They are the same in every run."""
 
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from mixcheck.em import (
     StudentT,
     simulate,
 )
+from mixcheck.em.families.named import as_options
 
 OVERLAPPING, SEPARATED = 3.0, 6.0  # standard deviations between the nearest two means
 
@@ -57,7 +59,7 @@ class Sample(NamedTuple):
     @property
     def options(self) -> tuple[str, ...]:
         """What the command line needs to know of the model."""
-        return "--family", self.family.name, "-k", str(self.k)
+        return *shlex.split(as_options(self.family)), "-k", str(self.k)
 
 
 def gaussians(rows: int, d: int = 2, k: int = 3, gap: float = OVERLAPPING) -> Sample:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mixcheck.compare.rivals.rival import Rival
 from mixcheck.em import Finding, Fit
@@ -64,12 +64,15 @@ class Contest:
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each rival, best first."""
-        import pandas as pd
-
         rivals = [*self.rivals, Rival(self.smaller)] if self.smaller else self.rivals
         rows = [rival.summary() | {"wins": rival is self.winner} for rival in rivals]
-        rows.sort(key=lambda row: row["bic"])
-        return pd.DataFrame(rows, columns=COLUMNS).rename_axis("rival")
+        return rivals_table(sorted(rows, key=lambda row: row["bic"]))
+
+
+def rivals_table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=COLUMNS).rename_axis("rival")
 
 
 def _advice(winner: Rival) -> str:

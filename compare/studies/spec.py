@@ -138,7 +138,7 @@ def _settings(given: Mapping[str, Any], columns: list[str] | None) -> dict[str, 
         "columns": columns,
         "sampler": _sampler(_table("sampler", given.get("sampler", {}))),
     }
-    # Only if they are given, so that a spec has the record that it had before they existed.
+    # Only if they are given, so that a study that 0.1.0 saved still matches its spec.
     if "exposure" in given:
         settings["exposure"] = _exposures(given["exposure"])
     if "missing" in given:

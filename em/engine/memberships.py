@@ -28,10 +28,8 @@ def memberships(problem: Problem, theta: Unconstrained, rows: int) -> Membership
 
 def add_all_memberships(problem: Problem, theta: Unconstrained, out: Memberships) -> None:
     """Add to `out`, which has no leading axes, the memberships under every θ."""
-    draws, total = (
-        theta.reshaped(-1),
-        Memberships(out.responsibilities[None], out.log_density[None]),
-    )
+    draws = theta.reshaped(-1)
+    total = Memberships(out.responsibilities[None], out.log_density[None])
     _add_memberships(problem, draws, np.zeros(len(draws.log_weight), np.intp), total)
 
 

@@ -22,7 +22,14 @@ from mixcheck.em.engine.kernels import (
     call_log_density,
     call_maximise,
 )
-from mixcheck.em.engine.native.compiled import Matrix, Vector, borrowing, helper, inlined, jit
+from mixcheck.em.engine.native.compiled import (
+    Matrix,
+    Vector,
+    borrowing,
+    helper,
+    inlined,
+    jit_inlined,
+)
 from mixcheck.em.engine.native.memory import lent, scratch
 from mixcheck.em.engine.native.packing import unpack
 from mixcheck.em.engine.native.threads import spread
@@ -91,7 +98,7 @@ def _mask(values: Vector, is_present: Vector, out: Vector) -> None:
         out[row] = values[row] if is_present[row] else 0.0
 
 
-@jit
+@jit_inlined
 def e_step(problem: Problem, theta: Unconstrained) -> tuple[float, Statistics]:
     """The log-likelihood at θ, and each component's expected statistics."""
     k, (n_blocks, rows) = len(theta.log_weight), problem.counts.shape
@@ -105,7 +112,7 @@ def e_step(problem: Problem, theta: Unconstrained) -> tuple[float, Statistics]:
     return log_likelihood, statistics
 
 
-@jit
+@jit_inlined
 def m_step(problem: Problem, theta: Unconstrained, statistics: Statistics) -> Unconstrained:
     """The parameters that suit these statistics best. A prior first adds its own to them."""
     k = len(theta.log_weight)

@@ -152,9 +152,7 @@ class Walk:
         run = self._run(theta)
         run = run._replace(history=np.concatenate([*earlier, run.history]))
         if self.space.objective.rules_out(run):
-            if (
-                self.best and run.objective > self.best.objective
-            ):  # worth knowing, though not the answer
+            if self.best and run.objective > self.best.objective:  # then it is worth knowing
                 self.runs.append(run)
             return None
         self.runs.append(run)

@@ -38,9 +38,8 @@ class Influence(NamedTuple):
 
     @classmethod
     def of(cls, data: Observations, scores: Loo) -> "Influence":
-        pareto_k = np.nan_to_num(scores.pareto_k, nan=np.inf, posinf=np.inf)
-        order = np.argsort(-pareto_k, stable=True)
-        return cls(_places_in(data, scores.rows.values)[order], pareto_k[order])
+        order = np.argsort(-scores.pareto_k, stable=True)
+        return cls(_places_in(data, scores.rows.values)[order], scores.pareto_k[order])
 
     @property
     def too_high(self) -> Indices:

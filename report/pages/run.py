@@ -8,7 +8,6 @@ import numpy as np
 import mixcheck.report.figures as figures
 import mixcheck.report.figures.beside as beside
 from mixcheck.data.progress import progress
-from mixcheck.em import Fit
 from mixcheck.em.inference.latent_classes import LEAST_EFFECT
 from mixcheck.em.saving import installed_versions
 from mixcheck.models.diagnostics import LEAST_ESS, MOST_R_HAT
@@ -139,14 +138,12 @@ def _is_shared(listed: np.ndarray) -> bool:
 
 def _about_posterior(run: Compared) -> dict[str, Any]:
     shown = [entry.name for entry in shown_parameters(run)]
-    doubtful = [row["row"] for row in run.memberships["doubtful"]]
     return {
         "shown_parameters": shown,
         "parameter_figures": [
             figures.plot_parameters(run, shown[start : start + PARAMETERS_A_FIGURE])
             for start in range(0, len(shown), PARAMETERS_A_FIGURE)
         ],
-        "doubtful_listed": _count(run.em, doubtful),
         "switched": float((sampler_order(run) != np.arange(run.em.k)).any(axis=-1).mean()),
         "is_gibbs": is_gibbs(run),
         "divergences": divergences_of(run),
@@ -156,11 +153,6 @@ def _about_posterior(run: Compared) -> dict[str, Any]:
         "faulted_pair": faulted_pair(run),
         "column_by_item": column_by_item,
     }
-
-
-def _count(em: Fit, rows: list[int]) -> int:
-    """Each as often as it occurred."""
-    return len(rows) if em.data.counts is None else int(em.data.counts[rows].sum())
 
 
 def _reweighted(run: Compared) -> dict[str, Any]:

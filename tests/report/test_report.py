@@ -13,7 +13,9 @@ from report_runs import NAMES, RUNS, drawings, made, page, section, texts_in, wo
 
 from mixcheck.compare import load
 from mixcheck.compare.selecting.result import TOO_CLOSE
+from mixcheck.data import observe
 from mixcheck.em import Gaussian, Poisson, fit
+from mixcheck.models.memberships import compare_memberships
 from mixcheck.report import plot_prior_sensitivity, render, style
 from mixcheck.report.figures.items import column_by_item
 from mixcheck.report.figures.predictive import faulted_pair
@@ -225,6 +227,16 @@ def test_a_cut_table_of_doubtful_rows_says_so():
     counted = made("given").memberships  # a few lines, each of many rows
     assert len(counted["doubtful"]) < counted["n_doubtful"]
     assert f"all {counted['n_doubtful']:,} such rows" in section("given", "doubt")
+
+
+def test_equal_rows_in_doubt_are_listed_once_with_their_count():
+    data = observe(
+        [[1.0, np.nan], [2, 0], [1, np.nan], [3, 0], [1, np.nan]], counts=[1, 1, 2, 1, 4]
+    )
+    chances = np.array([[0.6, 0.4], [0.7, 0.3], [0.6, 0.4], [0.9, 0.1], [0.6, 0.4]])
+    rows = compare_memberships(data, chances, chances)
+    assert [(row["row"], row["count"]) for row in rows["doubtful"]] == [(0, 7), (1, 1)]
+    assert rows["n_doubtful"] == 8
 
 
 def test_the_caption_quotes_the_shift_that_the_figure_shows():

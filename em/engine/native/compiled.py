@@ -57,22 +57,20 @@ OPTIONS: dict[str, Any] = {
 
 
 @cache  # since Numba refers to the result only weakly
-def _for_callers(function: Callable[..., Any], counts_references: bool, **more: Any) -> Any:
+def _for_callers(function: Callable[..., Any], counts_references: bool, is_inlined: bool) -> Any:
     no_wrappers = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
     options = {"pipeline_class": InlinedOnly, "_nrt": counts_references, **no_wrappers, **OPTIONS}
-    return njit(**options, **more)(function)
+    return njit(**options, forceinline=is_inlined)(function)
 
 
 class _Dispatcher(CPUDispatcher):
     """Python calls the compiled function. Compiled code gets a copy of its own."""
 
-    counts_references = True
+    counts_references, is_inlined = True, False
 
     @property
     def _numba_type_(self) -> Any:
-        # Those that make arrays are the large steps, which a caller takes once.
-        is_step = self.counts_references
-        return typeof(_for_callers(self.py_func, self.counts_references, forceinline=is_step))
+        return typeof(_for_callers(self.py_func, self.counts_references, self.is_inlined))
 
 
 def jit[F: Callable[..., Any]](function: F) -> F:
@@ -95,9 +93,16 @@ def borrowing[F: Callable[..., Any]](function: F) -> F:
     return compiled
 
 
+def jit_inlined[F: Callable[..., Any]](function: F) -> F:
+    """`jit`, for a step that a tiny problem takes so often that its call counts."""
+    compiled: Any = jit(function)
+    compiled.is_inlined = True
+    return compiled
+
+
 def helper[F: Callable[..., Any]](function: F) -> F:
     """For a function that only compiled code calls."""
-    return _for_callers(function, counts_references=True)
+    return _for_callers(function, counts_references=True, is_inlined=False)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
@@ -105,7 +110,7 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 
     A call copies all its arguments, and keeps a loop over rows from vectorising.
     """
-    return _for_callers(function, counts_references=False, forceinline=True)
+    return _for_callers(function, counts_references=False, is_inlined=True)
 
 
 def either[F: Callable[..., Any]](function: F) -> F:

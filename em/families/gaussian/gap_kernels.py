@@ -103,8 +103,9 @@ def complete(
             component.factor, rows.is_missing[:, start], settings.directions, room
         )
         _move_to_conditional_mean(component.mean, unknown, completed, start, stop)
-        for row in range(start, stop):
-            log_volume[row] = unknown.log_volume
+        in_run = log_volume[start:stop]  # so that the loop starts from 0, and vectorises
+        for row in range(len(in_run)):
+            in_run[row] = unknown.log_volume
         if len(gamma):
             _add_conditional_covariance(unknown, gamma[start:stop], second)
         start = stop

@@ -78,10 +78,8 @@ def add_pseudo_statistics(expected: Expected, settings: Packed) -> None:
     d = prior.structure.d
     for k in range(len(expected.size)):
         expected.size[k] = max(expected.size[k], LEAST_SIZE)
-        component, moments = (
-            as_component(expected.components[k], d),
-            as_moments(expected.sums[k], d),
-        )
+        component = as_component(expected.components[k], d)
+        moments = as_moments(expected.sums[k], d)
         _add_mean_prior(component, expected.size[k], prior, moments)
     _add_covariance_prior(expected.components, prior, expected.sums)
 

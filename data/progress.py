@@ -56,7 +56,7 @@ def progress(stage: str, total: int | None = None) -> Iterator[Callable[[int], N
         yield lambda finished: None
         return
     shown: list[TaskID] = []
-    began, has_warned = monotonic(), False
+    began, finished_before, has_warned = 0.0, 0, False
 
     def show() -> None:
         with _lock:
@@ -64,10 +64,12 @@ def progress(stage: str, total: int | None = None) -> Iterator[Callable[[int], N
             _bars().start()
 
     def update(finished: int) -> None:
-        nonlocal has_warned
-        elapsed = monotonic() - began
-        if total and finished and elapsed > LINE_AFTER_SECONDS and not has_warned:
-            left = elapsed * (total - finished) / finished
+        nonlocal began, finished_before, has_warned
+        if not finished_before:  # the first units may have waited for the compiler
+            began, finished_before = monotonic(), finished
+        elapsed, timed = monotonic() - began, finished - finished_before
+        if total and timed and elapsed > LINE_AFTER_SECONDS and not has_warned:
+            left = elapsed * (total - finished) / timed
             if has_warned := left > LONG_SECONDS:
                 print(f"{stage} will take about {left / 60:.0f} minutes more.", file=sys.stderr)
         with _lock:

@@ -139,6 +139,14 @@ def test_jumps_cross_where_no_sweep_could(code):
     assert side.mean(axis=1) == approx(0.5, abs=0.05)
 
 
+def test_jumps_weigh_the_modes_of_a_student_t_with_missing_cells():
+    half = three_groups(20, 10)
+    half[::4, 1] = np.nan
+    posterior = posterior_of(np.vstack([half, half * [-1, 1, 1]]), StudentT("VVE"), 2)
+    side = posterior.mixture.constrain(swept(posterior).theta)["mean"][..., 0].sum(axis=-1) > 0
+    assert side.mean(axis=1) == approx(0.5, abs=0.05)
+
+
 @pytest.mark.parametrize("family", [Gaussian("EVE"), StudentT("EVE")], ids=repr)
 @pytest.mark.parametrize("has_gap", [False, True])
 def test_modes_of_rotations_are_weighed_by_gibbs(family, has_gap):

@@ -45,7 +45,8 @@ from mixcheck.em.families.gaussian.triangles import COLLINEAR, VANISHED, at
 
 MOST_ROUNDS, MOST_SWEEPS = 100, 12
 # The rounds end when one gains under this share of what all have gained, or this much a row.
-LEAST_SHARE, LEAST_GAIN = 1e-2, 1e-15
+# The second is well above rounding error, which would let the labels' order decide.
+LEAST_SHARE, LEAST_GAIN = 1e-2, 1e-13
 UNCORRELATED = 1e-7  # axes that a sweep finds so nearly right, it leaves right to rounding error
 
 

@@ -75,6 +75,11 @@ class Observations:
         return has_gaps(self.values)
 
     @cached_property
+    def largest_magnitude(self) -> float:
+        """Of any cell, or NaN if one is missing. The extremes need no temporary array."""
+        return max(-float(self.values.min()), float(self.values.max()))
+
+    @cached_property
     def missing_cells(self) -> Indices:
         """In each column, with each row as often as it occurred."""
         if not self.has_gaps:

@@ -31,16 +31,12 @@ def validate(data: Observations, *, drop_missing: bool) -> Observations:
             f"{len(data.columns):,} columns are more than the limit of {MOST_COLUMNS}. Choose some "
             "with --columns, or transpose the data if each observation is a column."
         )
-    if not (_is_finite(data.values) and (data.counts is None or _is_finite(data.counts))):
+    has_finite_counts = data.counts is None or np.isfinite(data.counts).all()
+    if not (math.isfinite(data.largest_magnitude) and has_finite_counts):
         data = _checked_gaps(data, drop_missing)
     if data.counts is not None:
         _check_counts(data, data.counts)
     return data
-
-
-def _is_finite(values: Array) -> bool:
-    # NaN and infinities reach the extremes, which need no temporary array.
-    return math.isfinite(values.min()) and math.isfinite(values.max())
 
 
 def _checked_gaps(data: Observations, drop_missing: bool) -> Observations:

@@ -29,7 +29,7 @@ def without_codes(data: Observations, codes: list[str]) -> Observations:
 
 def with_codes_named(data: Observations, *, ask: bool) -> Observations:
     """Note each suspect number. If `ask`, refuse one that repeats, as outliers don't."""
-    if max(-data.values.min(), data.values.max()) < SMALLEST_CODE:  # quicker than by column
+    if data.largest_magnitude < SMALLEST_CODE:
         return data
     for name, values in zip(data.columns, data.values.T, strict=True):
         if name in data.levels:

@@ -95,9 +95,8 @@ def fit_parts(scatter: Matrix, size: Array, form: Decomposition, old: Array, out
             return
     places = _longest_first(shape, form)
     for c in range(k):
-        write_parts(
-            as_parts(out[c], d), volume[c], shape[c], seen.axes[owner(seen, c)], places, form
-        )
+        axes = seen.axes[owner(seen, c)]
+        write_parts(as_parts(out[c], d), volume[c], shape[c], axes, places, form)
 
 
 @helper
@@ -201,10 +200,9 @@ def _collapsed(seen: Projection, triangles: Matrix, form: Decomposition) -> int:
         if not trace > (VANISHED if form.volume_varies else -1.0):
             return c
         if form.shape_varies:
+            axes = seen.axes[owner(seen, c)]
             for i in range(form.d):
-                if not seen.scatter[c, i, i] > _rounding_error(
-                    seen.axes[owner(seen, c), i], trace, form
-                ):
+                if not seen.scatter[c, i, i] > _rounding_error(axes[i], trace, form):
                     return c
     return -1
 
@@ -216,10 +214,9 @@ def _flattened(
     """An equal shape can collapse too, where most rows tie. The first that it has left flat."""
     for c in range(len(triangles)):
         trace, rows = _trace(triangles[c], form.d), max(size[c], 1.0)
+        axes = seen.axes[owner(seen, c)]
         for i in range(form.d):
-            if not rows / precision[c, i] > _rounding_error(
-                seen.axes[owner(seen, c), i], trace, form
-            ):
+            if not rows / precision[c, i] > _rounding_error(axes[i], trace, form):
                 return c
     return -1
 

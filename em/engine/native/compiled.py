@@ -114,8 +114,9 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 
 
 def either[F: Callable[..., Any]](function: F) -> F:
-    """For a function that runs as plain Python, unless compiled code calls it."""
-    function._numba_type_ = typeof(helper(function))  # type: ignore[attr-defined]
+    """For a function that runs as plain Python, unless compiled code calls it and takes it in."""
+    compiled = _for_callers(function, counts_references=True, is_inlined=True)
+    function._numba_type_ = typeof(compiled)  # type: ignore[attr-defined]
     return function
 
 

@@ -10,8 +10,6 @@ The sums are taken about the present mean, in δ = x − mean, which keeps their
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from mixcheck.data import Array
 from mixcheck.em.engine.kernels import Block, Expected
 from mixcheck.em.engine.native.compiled import either, helper
@@ -101,18 +99,17 @@ def accumulate(component: Array, block: Block, gamma: Array, sums: Array) -> Non
 
 @helper
 def move_means(expected: Expected, structure: Structure, out: Array) -> tuple[Array, Array]:
-    """Each moves by Σ γ · δ / N. Returns the scatter about where it lands, and its `rows`."""
-    k, d = len(out), structure.d
-    scatter, rows = np.zeros((k, at(d, 0))), expected.sums[:, d : 2 * d]
-    for c in range(k):
+    """Each moves by Σ γ · δ / N, and its `second` moment follows. Returns those, and `rows`."""
+    d = structure.d
+    for c in range(len(out)):
         moments = as_moments(expected.sums[c], d)
         old, new = as_component(expected.components[c], d), as_component(out[c], d)
         for i in range(d):
             shift = moments.first[i] / expected.size[c]
             new.mean[i] = old.mean[i] + shift
             for j in range(first_column(structure, i), i + 1):
-                scatter[c, at(i, j)] = moments.second[at(i, j)] - shift * moments.first[j]
-    return scatter, rows
+                moments.second[at(i, j)] -= shift * moments.first[j]
+    return expected.sums[:, 2 * d : n_sums(d)], expected.sums[:, d : 2 * d]
 
 
 def maximise(expected: Expected, out: Array) -> None:

@@ -257,8 +257,10 @@ def test_floats_come_back_exactly(saved, rows, marks, above, line_end):
 
 @settings(seeded, max_examples=300)
 @given(st.lists(st.sampled_from([*'01x,;. \t"#-\r密', "\n", "\n", "2.5", "nan", "inf"])))
-def test_any_text_gives_finite_numbers_or_a_one_line_refusal(saved, pieces):
+def test_any_text_gives_finite_numbers_and_gaps_or_a_one_line_refusal(saved, pieces):
+    path = saved("".join(pieces))
     try:
-        assert np.isfinite(observe(saved("".join(pieces))).values).all()
+        assert not np.isinf(observe(path).values).any()
+        assert np.isfinite(observe(path, drop_missing=True).values).all()
     except InputError as error:
         assert len(str(error).splitlines()) == 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from mixcheck.data import Array, InputError
 from mixcheck.data.progress import progress
-from mixcheck.em import Mixture
+from mixcheck.em import Mixture, Parameters
 from mixcheck.em.engine.native.threads import cores
 from mixcheck.em.given import reorder
 from mixcheck.em.streams import stream
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 DEFAULTS: dict[str, Any] = {"tune": 1000, "target_accept": 0.95}
 TRIAL_POINTS, TRIAL_SPREAD = 4, 0.1  # at which a user's likelihood is compared with ours
 MOST_LABELLINGS = 24  # that are tried as a start
+OFF_THE_TOP = 1e-9  # in each free parameter
 
 
 @contextmanager
@@ -45,10 +46,16 @@ def _interpreted() -> Iterator[None]:
         yield
 
 
+def _near_the_top(posterior: Posterior) -> Parameters:
+    """Of the heaviest mode. At the very top a slope can be exactly 0, and nutpie won't start."""
+    mixture = posterior.mixture
+    step = stream(0, "off the top").normal(0, OFF_THE_TOP, mixture.n_parameters)
+    return mixture.constrain(mixture.moved(posterior.modes[0].top.theta, step))
+
+
 def draw_from_our_model(posterior: Posterior, stage: str = "", **given: Any) -> Draws:
     """Every chain starts at the top of the heaviest mode."""
-    mixture, model = posterior.mixture, model_of(posterior.mixture, posterior.prior)
-    top = mixture.constrain(posterior.modes[0].top.theta)
+    model, top = model_of(posterior.mixture, posterior.prior), _near_the_top(posterior)
     draws = _sample(posterior, model, None, free_values(model, top), stage, given)
     log_prior = posterior.log_prior(draws.theta)
     statistics = draws.statistics | {"total_log_prior": log_prior}
@@ -91,7 +98,7 @@ class UsersModel:
         from pymc.initial_point import make_initial_point_fn
 
         mixture, model = posterior.mixture, self.model
-        top = mixture.constrain(posterior.modes[0].top.theta)
+        top = _near_the_top(posterior)
         shapes, free = model.eval_rv_shapes(), {variable.name for variable in model.free_RVs}
         direct = {
             variable: name

@@ -48,6 +48,14 @@ def test_a_posterior_of_rotations_is_its_pymc_models(family):
     assert spread(by_pymc) == approx(spread(fast), rel=0.15)
 
 
+@pytest.mark.parametrize("sampler", ["fast", "pymc"])
+def test_sampling_starts_where_the_slope_at_the_top_is_exactly_zero(sampler):
+    fair = [[4, 10], [5, 10], [6, 10]]
+    p = sample(fair, Binomial(), 1, sampler=sampler)["posterior"]["p"].values
+    exact = stats.beta(16, 16)
+    assert (p.mean(), p.std()) == approx((exact.mean(), exact.std()), rel=0.1)
+
+
 def test_the_comparison_of_samplers_sees_another_prior():
     X, _ = problem(Binomial(), n=20)
     usual, other = (sample(X, Binomial(), 2, prior={"alpha": alpha}) for alpha in (1, 6))

@@ -29,7 +29,8 @@ def spread(check):
 @pytest.mark.parametrize("family", EVERY_FAMILY, ids=repr)
 def test_pymc_and_the_fast_sampler_draw_from_one_posterior(family):
     X = problem(family, n=60)[0].round(1)
-    fast, by_pymc = (compare(X, family, 2, sampler=name) for name in ("fast", "pymc"))
+    # Long chains, since the SD of a dispersion's long tail takes many draws to know.
+    fast, by_pymc = (compare(X, family, 2, sampler=name, draws=4000) for name in ("fast", "pymc"))
     assert (fast.posterior["sampler"], by_pymc.posterior["sampler"]) == ("fast", "pymc")
     assert fast.verdict == by_pymc.verdict == "agree"
     table = compare_samplers(family, fast.idata, by_pymc.idata)

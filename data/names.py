@@ -34,6 +34,10 @@ def listed(names: Sequence[str]) -> str:
     return first_few(list(map(repr, names)), MOST_NAMES_LISTED)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
     """Such as "a, b and 3 more"."""
     shown, more = separator.join(items[:most]), len(items) - most

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mixcheck.data.names import first_few
+from mixcheck.data.names import counted, first_few
 from mixcheck.report.groups import WEIGHT, Trait, telling_traits
 from mixcheck.report.runs import divergences_of, estimate_name, is_gibbs, leading_rows, rows_of
 
@@ -100,7 +100,7 @@ def _show_data(em: "Fit", with_k: bool = True) -> None:
 
 
 def _show_likelihood(em: "Fit", label: str) -> None:
-    steps = f" after {em.iterations} steps" if em.iterations else ""
+    steps = f" after {counted(em.iterations, 'step')}" if em.iterations else ""
     state = "converged" if em.converged else "not converged"
     say(f"{label}: log-likelihood {em.log_likelihood:,.4f}, BIC {em.bic:,.2f}, {state}{steps}")
 
@@ -259,7 +259,7 @@ def _show_sampler(check: "Compared") -> None:
         f"Sampler ({name}): {health['chains']} × {health['draws']:,} draws, R-hat "
         f"{health['max_r_hat_before']:.3f} before relabelling and {health['max_r_hat']:.3f} "
         f"after, ESS from {health['min_ess_bulk']:,.0f}",
-        "" if divergences is None else f", {divergences} divergences",
+        "" if divergences is None else f", {counted(divergences, 'divergence')}",
     )
     if health["max_prior_shift"] is not None:
         say(f"Prior: doubling it would move means by up to {health['max_prior_shift']:.2f} SDs")

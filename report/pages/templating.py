@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from mixcheck.data.names import counted
 from mixcheck.report.pages.glossary import linked_terms, with_links
 from mixcheck.report.style import colour, embed
 
@@ -67,10 +68,6 @@ def percent(value: float, width: float) -> str:
 def anchors(html: Markup) -> list[str]:
     """The places in some HTML that a link can lead to."""
     return re.findall(r' id="([\w-]+)"', html)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @cache

@@ -60,6 +60,11 @@ def test_a_table_loses_columns_rather_than_wrap(window, has_every_column, capsys
     assert any("MAP" in line for line in lines) == has_every_column
 
 
+def test_one_step_is_singular(capsys):
+    show_fit(fit("faithful", Gaussian(), 1))
+    assert "converged after 1 step\n" in capsys.readouterr().out
+
+
 def test_only_nuts_has_divergences(capsys):
     show_comparison(made("modes"))
     out = capsys.readouterr().out
